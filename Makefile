@@ -1,0 +1,39 @@
+PYTHON ?= python3
+# The sample data that the real-data tests and the studies read.
+GEOFISH_DATA ?= ../shared/data
+export GEOFISH_DATA
+
+DEMO := .venv-demo/bin
+DEV := .venv/bin
+
+.PHONY: demo test lint studies benchmarks
+
+demo: $(DEMO)/.installed
+	$(DEMO)/geofish demo --out geofish-demo
+
+test: $(DEV)/.installed
+	$(DEV)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(DEV)/.installed
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+studies: $(DEV)/.installed
+	for recipe in tests/studies/*.yaml; do $(DEV)/geofish run $$recipe --data $(GEOFISH_DATA) || exit 1; done
+
+# PEERS is a conda environment with CDO and xESMF; see docs/performance.md.
+benchmarks: $(DEV)/.installed
+	$(DEV)/python -m benchmarks.regridding $(if $(PEERS),--peers $(PEERS))
+	$(DEV)/python -m benchmarks.workflow
+
+$(DEMO)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo
+	$(DEMO)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(DEV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(DEV)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

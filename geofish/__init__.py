@@ -1,0 +1,43 @@
+"""From ocean data and catch records to validated habitat maps and scenarios."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name loads its module when first used, which keeps `import geofish` instant.
+_PUBLIC = {
+    "core.errors": ("GeofishError", "InputError", "RecipeError", "StoreError", "UnitsError"),
+    "core.feature": ("Feature",),
+    "core.grid": ("Grid",),
+    "core.period": ("Period",),
+    "spatial.regridding": ("regrid", "valid_fraction"),
+    "sources.fields": ("open_field",),
+    "cube.building": ("build_cube",),
+    "cube.cubes": ("open_cube", "write_cube"),
+    "cube.temporal": ("climatology", "resample"),
+    "cube.vertical": ("at_depth",),
+    "records.cpue": ("pooled_cpue",),
+    "records.matching": ("match",),
+    "records.reading": ("read_records",),
+    "model.comparison": ("compare",),
+    "model.fitted": ("Model", "load_model"),
+    "model.fitting": ("fit",),
+    "maps.export": ("write_maps",),
+    "maps.prediction": ("predict",),
+    "maps.scenarios": ("perturb", "project"),
+    "attribution.response": ("response_curve",),
+    "study.runner": ("run",),
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'geofish' has no attribute '{name}'")
+    return getattr(import_module(f"geofish.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,28 @@
+"""A model's inputs, bound by name and unit."""
+
+import re
+from dataclasses import dataclass
+
+# Features that `predict` rebuilds from a cube's coordinates.
+POSITION = ("lon", "lat")
+SEASON = ("month", "quarter")
+COORDINATE_FEATURES = (*POSITION, *SEASON, "year")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of a model: a cube's `variable` in `unit`, taken `lag` steps earlier."""
+
+    variable: str
+    unit: str | None = None
+    lag: int = 0
+
+    @property
+    def name(self) -> str:
+        """The feature's column in a matched table."""
+        return f"{self.variable}_lag{self.lag}" if self.lag else self.variable
+
+    @classmethod
+    def from_name(cls, name: str, unit: str | None = None) -> "Feature":
+        lagged = re.fullmatch(r"(.+)_lag([1-9]\d*)", name)
+        return cls(lagged[1], unit, int(lagged[2])) if lagged else cls(name, unit)

@@ -1,0 +1,164 @@
+"""Finding files, atomic writes, locks, and the hashes that decide what must be redone."""
+
+import glob
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from geofish.core.errors import MissingFileError, StoreError, suggestion
+
+PathLike = str | os.PathLike[str]
+# What file browsers leave in any folder that they show.
+BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+# The list of finished blocks, which also marks a zarr store as written by geofish.
+MANIFEST = "geofish.json"
+
+
+def existing_path(path: PathLike) -> Path:
+    """`path`, or an error that says what is there instead."""
+    found = Path(path).expanduser()
+    if found.exists():
+        return found
+    if not found.parent.is_dir():
+        raise MissingFileError(f"Cannot find {found}: there is no folder {found.parent}.")
+    neighbours = sorted(entry.name for entry in found.parent.glob("[!.]*"))
+    raise MissingFileError(f"Cannot find {found}. {suggestion(found.name, neighbours)}")
+
+
+def find_files(path: PathLike) -> list[Path]:
+    """The file or zarr store at `path`, or all that match it as a glob, in name order."""
+    literal = Path(path).expanduser()
+    if literal.exists() or not re.search(r"[*?\[]", str(literal)):
+        return [existing_path(literal)]
+    # Folders that exist are taken as written, even with brackets in their names.
+    base = next(parent for parent in literal.parents if parent.is_dir())
+    pattern = str(literal.relative_to(base))
+    matches = sorted(base / match for match in glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
+    if not matches:
+        raise MissingFileError(f"No file matches {literal}. Check the folder and the pattern.")
+    return matches
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def replace_folder(new: Path, path: Path, aside: Path) -> None:
+    """Move `new` to `path`. The old folder waits at `aside`, where a kill would leave it whole."""
+    remove_folder(aside)
+    if path.exists():
+        path.rename(aside)
+    new.rename(path)
+    remove_folder(aside)
+
+
+def restore_folder(path: Path, aside: Path) -> None:
+    """Put back the old folder if `replace_folder` was killed between its two moves."""
+    if aside.exists() and not path.exists():
+        aside.rename(path)
+
+
+def remove_folder(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file a second name; file systems without hard links get a copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+@contextmanager
+def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
+    """Keep other writers away from `output`. The lock dies with the process that holds it."""
+    from filelock import FileLock, Timeout
+
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise StoreError(
+            f"Another geofish run is writing to {output}. Wait for it, or choose another place."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic_file(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    """The content of one of geofish's own lists; empty if there is none yet."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError as error:
+        raise StoreError(
+            f"{path} is damaged ({error}). Delete the folder that holds it and run again."
+        ) from None
+
+
+def digest(*parts: object) -> str:
+    """A short hash of plain values; anything that JSON lacks counts by its `repr`."""
+    return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()[:32]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_in(path: Path) -> list[Path]:
+    """`path` itself if it is a file, else every file below it."""
+    if path.is_file():
+        return [path]
+    below = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return sorted(file for file in below if file.name not in BROWSER_LITTER)
+
+
+def input_stamp(path: Path) -> str:
+    """Changes whenever a file or folder does, even if it is replaced by one with the same date."""
+    states = ((str(file), file.stat()) for file in files_in(path.resolve()))
+    return digest(
+        [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in states]
+    )
+
+
+def output_stamp(files: list[Path]) -> str:
+    """Changes when one of `files` is edited or lost, but not when it is moved or linked."""
+    stats = (file.stat() for file in files if file.exists())
+    return digest([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+
+
+@cache
+def code_digest(*packages: str) -> str:
+    """A hash of geofish's own code, so that no result outlives a fix to what computed it."""
+    root = Path(__file__).parents[1]
+    files = (file for package in packages for file in files_in(root / package))
+    return digest([file_sha256(file) for file in files if file.parent.name != "__pycache__"])
