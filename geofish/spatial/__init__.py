@@ -1,0 +1,1 @@
+"""Weights and the compiled mean that applies them."""

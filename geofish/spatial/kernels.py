@@ -1,0 +1,117 @@
+"""The compiled weighted mean. It skips missing cells, and sums the weight of the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+# Keeps the two running sums in the processor's first cache.
+TILE = 2048
+# Lets a valid weight of 0.4999999 pass a minimum of 0.5.
+WEIGHT_TOLERANCE = 1e-6
+
+
+class Rows(NamedTuple):
+    """A sparse matrix by rows, in a form that compiled code can take."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> "Rows":
+        return cls(
+            matrix.indptr.astype(np.int64),
+            matrix.indices.astype(np.int64),
+            matrix.data.astype(np.float64),
+        )
+
+
+@njit(nogil=True, cache=True)
+def _sum_lines(
+    plane: np.ndarray, rows: Rows, row: int, left: int, total: np.ndarray, valid: np.ndarray
+) -> None:
+    """Weighted sum of whole lines, which the processor does many columns at a time."""
+    for x in range(len(total)):
+        total[x] = 0.0
+        valid[x] = 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        line = plane[rows.columns[entry], left:]
+        weight = rows.weights[entry]
+        for x in range(len(total)):
+            value = line[x]
+            is_valid = abs(value) < np.inf
+            total[x] += weight * value if is_valid else 0.0
+            valid[x] += weight if is_valid else 0.0
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _mean(total: float, valid: float, min_valid: float) -> float:
+    return total / valid if valid > max(min_valid - WEIGHT_TOLERANCE, 0.0) else np.nan
+
+
+@njit(nogil=True, cache=True)
+def mean_along_axis(
+    values: np.ndarray, rows: Rows, min_valid: float, mean: np.ndarray, fraction: np.ndarray
+) -> None:
+    """Reduce the middle axis of (outer, source, inner) into `mean` and `fraction`."""
+    total, valid = np.empty(TILE), np.empty(TILE)
+    for outer in range(values.shape[0]):
+        for left in range(0, values.shape[2], TILE):
+            width = min(TILE, values.shape[2] - left)
+            for row in range(mean.shape[1]):
+                _sum_lines(values[outer], rows, row, left, total[:width], valid[:width])
+                means, fractions = mean[outer, row, left:], fraction[outer, row, left:]
+                for x in range(width):
+                    means[x] = _mean(total[x], valid[x], min_valid)
+                    fractions[x] = valid[x]
+
+
+@njit(nogil=True, cache=True)
+def mean_over_plane(
+    values: np.ndarray,
+    rows: Rows,
+    columns: Rows,
+    min_valid: float,
+    mean: np.ndarray,
+    fraction: np.ndarray,
+) -> None:
+    """Reduce the last two axes of (outer, lat, lon) into `mean` and `fraction`."""
+    line_total, line_valid = np.empty(values.shape[2]), np.empty(values.shape[2])
+    for outer in range(values.shape[0]):
+        for row in range(mean.shape[1]):
+            _sum_lines(values[outer], rows, row, 0, line_total, line_valid)
+            for column in range(mean.shape[2]):
+                total = valid = 0.0
+                for entry in range(columns.starts[column], columns.starts[column + 1]):
+                    x = np.uint64(columns.columns[np.uint64(entry)])
+                    weight = columns.weights[np.uint64(entry)]
+                    total += weight * line_total[x]
+                    valid += weight * line_valid[x]
+                mean[outer, row, column] = _mean(total, valid, min_valid)
+                fraction[outer, row, column] = valid
+
+
+@njit(nogil=True, cache=True)
+def sums_over_footprints(
+    block: np.ndarray, corner: np.ndarray, footprints: np.ndarray, rows: Rows, columns: Rows
+) -> np.ndarray:
+    """Weighted sum and valid weight of the part of each footprint that lies in one block.
+
+    A footprint is (step, row of `rows`, row of `columns`); `corner` is the block's first index.
+    """
+    sums = np.zeros((2, len(footprints)))
+    for index in range(len(footprints)):
+        step, row, column = footprints[index]
+        for y_entry in range(rows.starts[row], rows.starts[row + 1]):
+            y = rows.columns[y_entry] - corner[1]
+            if not 0 <= y < block.shape[1]:
+                continue
+            for x_entry in range(columns.starts[column], columns.starts[column + 1]):
+                x = columns.columns[x_entry] - corner[2]
+                if 0 <= x < block.shape[2] and abs(block[step - corner[0], y, x]) < np.inf:
+                    weight = rows.weights[y_entry] * columns.weights[x_entry]
+                    sums[0, index] += weight * block[step - corner[0], y, x]
+                    sums[1, index] += weight
+    return sums

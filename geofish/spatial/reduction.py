@@ -1,0 +1,197 @@
+"""The weighted mean over arrays of any size.
+
+Each chunk of the source is reduced where it lies, and the parts are merged. Nothing is rechunked
+along a reduced axis, so memory follows the chunk whatever its shape.
+"""
+
+from collections.abc import Mapping
+from itertools import pairwise, product
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
+from scipy.sparse import csr_array
+
+from geofish.core.tasks import array_of_tasks
+from geofish.spatial.kernels import WEIGHT_TOLERANCE, Rows, mean_along_axis, mean_over_plane
+
+Result = Literal["mean", "fraction"]
+MOST_CELLS_IN_A_BLOCK = 8_000_000
+MERGED_AT_ONCE = 4
+
+
+class _Part(NamedTuple):
+    mean: np.ndarray
+    fraction: np.ndarray
+
+
+class _Band(NamedTuple):
+    """A run of targets along one axis, with its weights on each source chunk that it touches."""
+
+    size: int
+    by_chunk: dict[int, Rows]
+
+
+def weighted_mean(
+    array: Any, weights: Mapping[int, csr_array], min_valid: float, result: Result = "mean"
+) -> Any:
+    """Mean of the valid cells under each target; lazy if `array` is.
+
+    Parameters
+    ----------
+    array : numpy or dask array
+    weights : mapping of axis to a matrix of targets by sources
+        For any one axis, or for the last two.
+    min_valid : float
+        Targets whose valid cells carry less weight than this are NaN.
+    result : {"mean", "fraction"}
+        "fraction" gives that valid weight itself.
+    """
+    weights = dict(sorted(weights.items()))
+    if not isinstance(array, da.Array):
+        rows = {axis: Rows.of(matrix) for axis, matrix in weights.items()}
+        return _reduce_whole(array, rows, min_valid, result)
+
+    array, weights = _cut_to_weights(array, weights)
+    array, bands = _plan_blocks(array, weights)
+    parts = [(axis, m.shape, m.indptr, m.indices, m.data) for axis, m in weights.items()]
+    name = f"weighted-{result}-{tokenize(array.name, parts, min_valid)}"
+    chunks = tuple(
+        tuple(band.size for band in bands[axis]) if axis in bands else sizes
+        for axis, sizes in enumerate(array.chunks)
+    )
+    tasks: list[Task] = []
+    for index in product(*(range(len(sizes)) for sizes in chunks)):
+        touching = {axis: bands[axis][index[axis]] for axis in bands}
+        tasks += _block_tasks((name, *index), array.name, touching, min_valid, result)
+    return array_of_tasks(name, tasks, chunks, [array])
+
+
+def _cut_to_weights(
+    array: da.Array, weights: dict[int, csr_array]
+) -> tuple[da.Array, dict[int, csr_array]]:
+    """Slice off what has no weight; dask hands a single slice down to the file's reader."""
+    window = [slice(None)] * array.ndim
+    for axis, matrix in weights.items():
+        used = matrix.indices if matrix.nnz else np.zeros(1, int)
+        window[axis] = slice(int(used.min()), int(used.max()) + 1)
+    return array[tuple(window)], {axis: m[:, window[axis]] for axis, m in weights.items()}
+
+
+def _plan_blocks(
+    array: da.Array, weights: dict[int, csr_array]
+) -> tuple[da.Array, dict[int, list[_Band]]]:
+    """Group the targets into blocks, which stay small even when targets outnumber sources."""
+    cuts = {axis: _cuts(matrix, array.chunks[axis]) for axis, matrix in weights.items()}
+    sizes = [
+        int(np.diff(cuts[axis]).max()) if axis in cuts else max(chunks)
+        for axis, chunks in enumerate(array.chunks)
+    ]
+    for axis in range(max(array.ndim - 1, 1)):
+        room = max(MOST_CELLS_IN_A_BLOCK * sizes[axis] // max(prod(sizes), 1), 1)
+        if room >= sizes[axis]:
+            break
+        sizes[axis] = room
+        if axis in cuts:
+            cuts[axis] = _no_longer_than(cuts[axis], room)
+        else:
+            edges = _no_longer_than(np.cumsum([0, *array.chunks[axis]]), room)
+            array = array.rechunk({axis: tuple(np.diff(edges).tolist())})
+    return array, {axis: _bands(weights[axis], cuts[axis], array.chunks[axis]) for axis in cuts}
+
+
+def _no_longer_than(edges: np.ndarray, room: int) -> np.ndarray:
+    pieces = [np.arange(start, stop, room) for start, stop in pairwise(edges)]
+    return np.concatenate([*pieces, edges[-1:]])
+
+
+def _cuts(matrix: csr_array, chunks: tuple[int, ...]) -> np.ndarray:
+    """Edges of the runs of targets that begin in the same source chunk."""
+    filled = np.flatnonzero(np.diff(matrix.indptr))
+    first_chunk = np.searchsorted(np.cumsum(chunks), matrix.indices[matrix.indptr[filled]], "right")
+    changes = filled[1:][np.diff(first_chunk) != 0]
+    return np.array([0, *changes, matrix.shape[0]])
+
+
+def _bands(matrix: csr_array, cuts: np.ndarray, chunks: tuple[int, ...]) -> list[_Band]:
+    edges = np.cumsum([0, *chunks])
+    bands = []
+    for start, stop in pairwise(cuts.tolist()):
+        rows = matrix[start:stop]
+        touched = np.unique(np.searchsorted(edges, rows.indices, "right") - 1).tolist() or [0]
+        by_chunk = {chunk: Rows.of(rows[:, edges[chunk] : edges[chunk + 1]]) for chunk in touched}
+        bands.append(_Band(stop - start, by_chunk))
+    return bands
+
+
+def _block_tasks(
+    key: tuple, source: str, bands: dict[int, _Band], min_valid: float, result: Result
+) -> list[Task]:
+    inputs = []
+    for touched in product(*(band.by_chunk for band in bands.values())):
+        chunk_of = dict(zip(bands, touched, strict=True))
+        index = (chunk_of.get(axis, position) for axis, position in enumerate(key[1:]))
+        rows = {axis: bands[axis].by_chunk[chunk] for axis, chunk in chunk_of.items()}
+        inputs.append((TaskRef((source, *index)), rows))
+    if len(inputs) == 1:
+        return [Task(key, _reduce_whole, *inputs[0], min_valid, result)]
+
+    tasks: list[Task] = []
+
+    def add(*call: Any) -> TaskRef:
+        tasks.append(Task((f"part-{key[0]}", *key[1:], len(tasks)), *call))
+        return TaskRef(tasks[-1].key)
+
+    level = [add(_reduce, block, rows, 0.0) for block, rows in inputs]
+    while len(level) > 1:
+        starts = range(0, len(level), MERGED_AT_ONCE)
+        level = [add(_merge, *level[start : start + MERGED_AT_ONCE]) for start in starts]
+    return [*tasks, Task(key, _finish, level[0], min_valid, result)]
+
+
+def _reduce(block: np.ndarray, rows: dict[int, Rows], min_valid: float) -> _Part:
+    block = np.ascontiguousarray(block, dtype=np.float32)
+    shape = [
+        len(rows[axis].starts) - 1 if axis in rows else n for axis, n in enumerate(block.shape)
+    ]
+    part = _Part(np.empty(shape, np.float32), np.empty(shape, np.float32))
+    first = min(rows)
+    values, mean, fraction = (
+        array.reshape(prod(array.shape[:first]), array.shape[first], prod(array.shape[first + 1 :]))
+        for array in (block, *part)
+    )
+    if len(rows) == 1:
+        mean_along_axis(values, rows[first], float(min_valid), mean, fraction)
+    else:
+        mean_over_plane(values, rows[first], rows[first + 1], float(min_valid), mean, fraction)
+    return part
+
+
+def _reduce_whole(
+    block: np.ndarray, rows: dict[int, Rows], min_valid: float, result: Result
+) -> np.ndarray:
+    part = _reduce(block, rows, min_valid)
+    return part.mean if result == "mean" else part.fraction
+
+
+def _merge(*parts: _Part) -> _Part:
+    total, valid = np.zeros(parts[0].mean.shape), np.zeros(parts[0].mean.shape)
+    for mean, fraction in parts:
+        total += np.multiply(np.where(fraction > 0, mean, 0), fraction, dtype=np.float64)
+        valid += fraction
+    return _Part(mean_of_sums(total, valid, 0).astype(np.float32), valid.astype(np.float32))
+
+
+def _finish(part: _Part, min_valid: float, result: Result) -> np.ndarray:
+    if result == "fraction":
+        return part.fraction
+    return np.where(part.fraction > min_valid - WEIGHT_TOLERANCE, part.mean, np.float32(np.nan))
+
+
+def mean_of_sums(total: np.ndarray, valid: np.ndarray, min_valid: float | np.ndarray) -> np.ndarray:
+    """`total` / `valid`, or NaN where the valid weight falls short."""
+    enough = valid > np.maximum(min_valid - WEIGHT_TOLERANCE, 0)
+    return np.divide(total, valid, out=np.full(total.shape, np.nan), where=enough)

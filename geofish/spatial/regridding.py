@@ -1,0 +1,118 @@
+"""Moving a field onto a `Grid`."""
+
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from geofish.core.axes import Cells, coordinate, find_axis, horizontal_axes, horizontal_cells
+from geofish.core.errors import InputError, require_choice, require_share
+from geofish.core.grid import Grid, describe_box
+from geofish.core.lineage import derived
+from geofish.spatial.reduction import Result, weighted_mean
+from geofish.spatial.weights import area_weights, linear_weights, nearest_weights
+
+# A tenth keeps the coastal cells where fleets fish. A quarter is the least weight that bilinear
+# interpolation gives the source cell that holds the point, so no sea is lost.
+MIN_VALID = {"conservative": 0.1, "bilinear": 0.25, "nearest": 1.0}
+# A cell needs half its width and height inside the data; the poleward half of a row has a little
+# less than half its area.
+MIN_INSIDE = 0.45
+
+Data = TypeVar("Data", xr.DataArray, xr.Dataset)
+
+
+def regrid(
+    field: Data, grid: Grid, method: str = "conservative", *, min_valid: float | None = None
+) -> Data:
+    """`field` on `grid`, as float32; lazy if `field` is.
+
+    Missing cells (land, cloud) are left out and the other weights scaled up, at every step.
+
+    Parameters
+    ----------
+    field : xarray.DataArray or Dataset
+        On a latitude-longitude grid, in any order and longitude convention.
+    method : {"conservative", "bilinear", "nearest"}
+        "conservative" is the mean over each target cell, by exact areas on the sphere.
+    min_valid : float, optional
+        A cell whose `valid_fraction` is below this is NaN. 0.1 for "conservative" and 0.25 for
+        "bilinear" by default.
+    """
+    require_choice("regridding method", method, MIN_VALID)
+    min_valid = MIN_VALID[method] if min_valid is None else min_valid
+    require_share("min_valid", min_valid)
+    if isinstance(field, xr.Dataset):
+        # Variables along one horizontal axis only, such as cell bounds, have no place on the grid.
+        variables = {
+            name: regrid(variable, grid, method, min_valid=min_valid)
+            if is_map(variable)
+            else variable
+            for name, variable in field.data_vars.items()
+            if is_map(variable) or not set(variable.dims) & set(horizontal_axes(field))
+        }
+        return xr.Dataset(variables, attrs=field.attrs)
+    regridded = _apply(field, grid, method, min_valid, "mean")
+    how = f"{method} regridding to {grid.resolution:.4g}° (valid fraction {min_valid:g} or more)"
+    return regridded.assign_attrs(derived(field, how))
+
+
+def valid_fraction(field: xr.DataArray, grid: Grid, method: str = "conservative") -> xr.DataArray:
+    """Share of each cell of `grid` that has data: not land, not a gap, not outside the source."""
+    require_choice("regridding method", method, MIN_VALID)
+    fraction = _apply(field, grid, method, 0, "fraction").rename("valid_fraction")
+    return fraction.assign_attrs(long_name="share of the cell that has data", units="1")
+
+
+def grid_coordinates(grid: Grid) -> dict[str, tuple]:
+    return {
+        "lat": coordinate("lat", grid.lat, cell_size=grid.resolution),
+        "lon": coordinate("lon", grid.lon, cell_size=grid.resolution),
+    }
+
+
+def grid_weights(lat: Cells, lon: Cells, grid: Grid, method: str) -> tuple[csr_array, csr_array]:
+    """Weights along latitude and longitude, or an error if the grid misses the cells."""
+    rows = _axis_weights(lat, grid.lat_edges, method, is_lon=False)
+    columns = _axis_weights(lon, grid.lon_edges, method, is_lon=True)
+    if rows.nnz == 0 or columns.nnz == 0:
+        raise InputError(
+            f"The grid ({grid}) lies outside the data ({describe_cells(lat, lon)}). "
+            "Check the signs of its bounds: south and west are negative."
+        )
+    return rows, columns
+
+
+def describe_cells(lat: Cells, lon: Cells) -> str:
+    return describe_box(lon.lower[0], lon.upper[-1], lat.lower[0], lat.upper[-1])
+
+
+def is_map(field: xr.DataArray | xr.Dataset) -> bool:
+    return all(find_axis(field, role) for role in ("lat", "lon"))
+
+
+def _axis_weights(cells: Cells, edges: np.ndarray, method: str, *, is_lon: bool) -> csr_array:
+    if method == "conservative" or cells.is_point:
+        return area_weights(cells, edges[:-1], edges[1:], is_lon=is_lon)
+    weigh = linear_weights if method == "bilinear" else nearest_weights
+    return weigh(cells, (edges[:-1] + edges[1:]) / 2, is_lon=is_lon)
+
+
+def _apply(
+    field: xr.DataArray, grid: Grid, method: str, min_valid: float, result: Result
+) -> xr.DataArray:
+    rows, columns = grid_weights(*horizontal_cells(field), grid, method)
+    names = horizontal_axes(field)
+    field = field.expand_dims([name for name in names if field[name].ndim == 0])
+    plane = [field[name].dims[0] for name in names]
+    field = field.transpose(..., *plane)
+    weights = {field.ndim - 2: rows, field.ndim - 1: columns}
+    kept = {
+        name: values for name, values in field.coords.items() if not set(values.dims) & set(plane)
+    }
+    return xr.DataArray(
+        weighted_mean(field.data, weights, min_valid, result),
+        dims=(*field.dims[:-2], "lat", "lon"),
+        coords={**kept, **grid_coordinates(grid)},
+    ).rename(field.name)
