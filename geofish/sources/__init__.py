@@ -1,0 +1,1 @@
+"""Files as their producers wrote them, turned into tidy fields."""

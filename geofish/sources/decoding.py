@@ -1,0 +1,154 @@
+"""From stored numbers to float32 in the canonical unit, checked on the way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from geofish.core.errors import UnitsError, listing
+from geofish.core.quantities import Quantity
+from geofish.core.units import Conversion, canonical_conversion, infer_unit
+
+# No ocean quantity comes near this; fill values such as 1e20 and 9.97e36 lie beyond it.
+_FILL_BEYOND = 1e19
+_DEFAULT_FILL = {"int16": -32767, "int32": -2147483647}
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How one file's variable is masked, unpacked and converted."""
+
+    origin: str
+    fills: tuple[float, ...]
+    valid: tuple[float, float]
+    scale: float
+    offset: float
+    is_unsigned: bool
+    quantity: Quantity | None = None
+    unit: str | None = None
+
+    @classmethod
+    def of(
+        cls, attrs: Mapping[Any, Any], dtype: np.dtype, origin: str, fill: float | None
+    ) -> "Decoding":
+        """The unpacking that a variable's CF attributes call for."""
+        is_unsigned = dtype.kind == "i" and str(attrs.get("_Unsigned")).lower() == "true"
+        scale = _as_written(attrs.get("scale_factor", 1))
+        offset = _as_written(attrs.get("add_offset", 0))
+
+        def stored(values: Any) -> np.ndarray:
+            values = np.atleast_1d(values).astype(np.float64)
+            if dtype.kind == "f":
+                return values.clip(-1e38, 1e38).astype(dtype).astype(np.float64)
+            return values % 256**dtype.itemsize if is_unsigned else values
+
+        declared = [
+            attrs.get("_FillValue", _DEFAULT_FILL.get(dtype.name)),
+            attrs.get("missing_value"),
+        ]
+        fills = {float(v) for values in declared if _is_number(values) for v in stored(values)}
+        if fill is not None:
+            # The user sees unpacked values, and may give either those or the stored one.
+            packed = (fill - offset) / scale
+            fills |= set(stored([fill, packed if dtype.kind == "f" else round(packed)]).tolist())
+
+        valid = [-_FILL_BEYOND, _FILL_BEYOND]
+        limits = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
+        for end, limit in enumerate(limits if np.size(limits) == 2 else ()):
+            # A limit in another type than the data's is left over from before a repacking.
+            if np.asarray(limit).dtype.name == dtype.name and abs(float(limit)) < _FILL_BEYOND:
+                valid[end] = float(stored(limit)[0])
+        finite = tuple(sorted(value for value in fills if np.isfinite(value)))
+        return cls(origin, finite, (valid[0], valid[1]), scale, offset, is_unsigned)
+
+    def in_canonical_unit(self, quantity: Quantity, unit: str) -> "Decoding":
+        """The same, followed by conversion from `unit` and a check of the values."""
+        conversion = canonical_conversion(unit, quantity)
+        if conversion is None:
+            raise UnitsError(
+                f"{self.origin} is in '{unit}', which cannot be converted to {quantity.unit}, the "
+                f"unit of {quantity.label}. Give the true unit with `units`, or, if this is not "
+                f"{quantity.label}, set `quantity: other`."
+            )
+        scale, offset = self.scale * conversion.scale, self.offset * conversion.scale
+        return replace(
+            self, scale=scale, offset=offset + conversion.offset, quantity=quantity, unit=unit
+        )
+
+    def __call__(self, stored: np.ndarray) -> np.ndarray:
+        dtype = stored.dtype.newbyteorder("=")
+        flat = np.ascontiguousarray(stored, np.float32 if dtype == np.float16 else dtype).reshape(
+            -1
+        )
+        if self.is_unsigned:
+            flat = flat.view(f"u{dtype.itemsize}")
+        values = np.empty(flat.size, np.float32)
+        plausible = self.quantity.plausible if self.quantity else (-np.inf, np.inf)
+        first, second, *others = (*self.fills, np.nan, np.nan)
+        limits = np.array([first, second, *self.valid, *plausible])
+        implausible = _unpack(flat, limits, self.scale, self.offset, values)
+        if len(self.fills) > 2:
+            values[np.isin(flat, others)] = np.nan
+        if implausible:
+            self._check(values)
+        return values.reshape(stored.shape)
+
+    def _check(self, values: np.ndarray) -> None:
+        assert self.quantity is not None
+        assert self.unit is not None
+        low, high = self.quantity.plausible
+        if not np.any((values < low) | (values > high)):
+            return
+        scale, offset = canonical_conversion(self.unit, self.quantity) or Conversion()
+        found, expected = (
+            " to ".join(f"{(value - offset) / scale:.5g}" for value in pair)
+            for pair in ((float(np.nanmin(values)), float(np.nanmax(values))), (low, high))
+        )
+        raise UnitsError(
+            f"{self.origin} holds values from {found}, said to be in '{self.unit}'; expected "
+            f"{self.quantity.label} within {expected}. Give the true unit with `units`, a fill "
+            "value with `missing_value`, or set `quantity: other`."
+        )
+
+
+def unit_from_values(sample: np.ndarray, quantity: Quantity, origin: str) -> str:
+    """The unit of a variable that states none, if its values leave only one."""
+    valid = sample[np.isfinite(sample)]
+    unit = infer_unit(quantity, valid.min(), valid.max()) if valid.size else None
+    if unit is None:
+        found = f"{valid.min():.5g} to {valid.max():.5g}" if valid.size else "all missing"
+        raise UnitsError(
+            f"{origin} states no unit, and its values ({found}) do not settle one for "
+            f"{quantity.label}. Give it with `units`, such as "
+            f"{listing([quantity.unit, *quantity.rival_units])}; give a fill value with "
+            "`missing_value`."
+        )
+    return unit
+
+
+def _is_number(values: Any) -> bool:
+    return np.asarray(values).dtype.kind in "iuf"
+
+
+def _as_written(number: Any) -> float:
+    """A float32 attribute of 0.01 means 0.01, not 0.009999999776."""
+    return float(str(np.ravel(number)[0]))
+
+
+@njit(nogil=True, cache=True)
+def _unpack(
+    stored: np.ndarray, limits: np.ndarray, scale: float, offset: float, values: np.ndarray
+) -> int:
+    """Mask, scale and check in one pass; gives the number of implausible values."""
+    first_fill, second_fill, valid_low, valid_high, low, high = limits
+    implausible = 0
+    for index in range(len(stored)):
+        number = np.float64(stored[index])
+        is_valid = (number != first_fill) & (number != second_fill)
+        is_valid &= (number >= valid_low) & (number <= valid_high)
+        value = number * scale + offset
+        implausible += is_valid & ((value < low) | (value > high))
+        values[index] = np.float32(value) if is_valid else np.float32(np.nan)
+    return implausible

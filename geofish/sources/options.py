@@ -1,0 +1,32 @@
+"""What a user can state about a file that does not say it itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from geofish.core.errors import require_choice
+from geofish.core.quantities import QUANTITIES
+from geofish.core.steps import step_seconds
+
+STAMPS = ("start", "middle", "end")
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The keyword arguments of `open_field`, which describes them."""
+
+    units: str | None = None
+    quantity: str | None = None
+    missing_value: float | None = None
+    depth_units: str | None = None
+    step: str | None = None
+    stamp: str | None = None
+    select: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.quantity is not None:
+            require_choice("quantity", self.quantity, [*QUANTITIES, "other"])
+        if self.stamp is not None:
+            require_choice("stamp", self.stamp, STAMPS)
+        if self.step not in (None, "static"):
+            step_seconds(str(self.step))

@@ -1,0 +1,158 @@
+"""A tidy array that reads from its files only the blocks asked of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.array.core import getter
+
+from geofish.core.errors import GeofishError, InputError
+from geofish.sources.decoding import Decoding
+
+# 16 MB of float32: large enough to hide dask's overhead, small enough to stay in cache.
+CELLS_IN_A_CHUNK = 4_000_000
+
+
+class StoredArray(NamedTuple):
+    """One file's variable, with the file's own name for each tidy axis (None if it has none)."""
+
+    variable: xr.Variable
+    dims: tuple[str | None, ...]
+    decoding: Decoding
+
+    def read(self, window: tuple[slice, ...]) -> np.ndarray:
+        present = {dim: part for dim, part in zip(self.dims, window, strict=True) if dim}
+        try:
+            stored = self.variable.isel(present).values
+        except GeofishError:
+            raise
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"Cannot read {self.decoding.origin} ({error}): the file is damaged or has changed."
+            ) from error
+        values = self.decoding(stored).transpose([self.variable.dims.index(dim) for dim in present])
+        return np.expand_dims(values, [axis for axis, dim in enumerate(self.dims) if not dim])
+
+    def stored_chunks(self) -> list[int]:
+        preferred = self.variable.encoding.get("preferred_chunks", {})
+        return [int(np.max(preferred.get(dim, 1))) for dim in self.dims]
+
+
+@dataclass(frozen=True)
+class TidyArray:
+    """Files joined along the first axis, with every axis put in order.
+
+    `indices` holds, for each axis, where each tidy position lies in its file.
+    `file_of_step` says which file that is. Axes that are not `shown` have one position.
+    """
+
+    files: tuple[StoredArray, ...]
+    file_of_step: np.ndarray
+    indices: tuple[np.ndarray, ...]
+    shown: tuple[int, ...]
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.indices[axis]) for axis in self.shown)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shown)
+
+    def take(self, axis: int, positions: np.ndarray | slice) -> "TidyArray":
+        """The array cut along one of its shown axes."""
+        axis = self.shown[axis]
+        indices = (*self.indices[:axis], self.indices[axis][positions], *self.indices[axis + 1 :])
+        files = self.file_of_step[positions] if axis == 0 else self.file_of_step
+        return replace(self, indices=indices, file_of_step=files)
+
+    def __getitem__(self, key: tuple[slice | int, ...]) -> np.ndarray:
+        part = self
+        for axis, positions in enumerate(key):
+            part = part.take(
+                axis, positions if isinstance(positions, slice) else np.array([positions])
+            )
+        values = part._read().reshape(part.shape)
+        return values[
+            tuple(slice(None) if isinstance(positions, slice) else 0 for positions in key)
+        ]
+
+    def lazy(self, token: str) -> da.Array:
+        return da.from_array(
+            self,
+            chunks=self._chunks(),
+            name=f"field-{token}",
+            getitem=getter,
+            meta=np.empty((0,) * self.ndim, self.dtype),
+        )
+
+    def _read(self) -> np.ndarray:
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)
+        pieces = [
+            _gather(
+                self.files[self.file_of_step[start]].read,
+                (self.indices[0][start:stop], *self.indices[1:]),
+            )
+            for start, stop in _spans(np.diff(self.file_of_step) != 0)
+        ]
+        return _join(pieces, 0)
+
+    def _chunks(self) -> tuple[tuple[int, ...], ...]:
+        """Whole stored chunks, grown from the last axis back until they are large enough."""
+        sizes = [len(index) for index in self.indices]
+        stored = self.files[0].stored_chunks()
+        lengths = [min(chunk, size) for chunk, size in zip(stored, sizes, strict=True)]
+        for axis in reversed(range(len(sizes))):
+            room = max(CELLS_IN_A_CHUNK // prod(lengths), 1)
+            lengths[axis] = min(lengths[axis] * room, sizes[axis])
+
+        chunks = []
+        for axis in self.shown:
+            index, length = self.indices[axis], lengths[axis]
+            # Cuts fall only between stored chunks, so that none is decompressed twice.
+            is_boundary = np.diff(index // stored[axis]) != 0
+            if axis == 0:
+                is_boundary |= np.diff(self.file_of_step) != 0
+            chunks.append(_group([stop - start for start, stop in _spans(is_boundary)], length))
+        return tuple(chunks)
+
+
+def _group(lengths: list[int], most: int) -> tuple[int, ...]:
+    groups = [0]
+    for length in lengths:
+        if groups[-1] and groups[-1] + length > most:
+            groups.append(0)
+        groups[-1] += length
+    return tuple(groups)
+
+
+def _spans(is_break: np.ndarray) -> Iterator[tuple[int, int]]:
+    return pairwise([0, *(np.flatnonzero(is_break) + 1).tolist(), len(is_break) + 1])
+
+
+def _gather(
+    read: Callable[[tuple[slice, ...]], np.ndarray],
+    indices: tuple[np.ndarray, ...],
+    window: tuple[slice, ...] = (),
+) -> np.ndarray:
+    """Read each run of neighbours as one slice: NetCDF is very slow at lists of indices."""
+    axis = len(window)
+    if axis == len(indices):
+        return read(window)
+    index, pieces = indices[axis], []
+    for start, stop in _spans(np.abs(np.diff(index)) != 1):
+        first, last = int(index[start]), int(index[stop - 1])
+        piece = _gather(read, indices, (*window, slice(min(first, last), max(first, last) + 1)))
+        pieces.append(np.flip(piece, axis) if first > last else piece)
+    return _join(pieces, axis)
+
+
+def _join(pieces: list[np.ndarray], axis: int) -> np.ndarray:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis)
