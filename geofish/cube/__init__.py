@@ -1,0 +1,1 @@
+"""Depth and time steps of a field, and the zarr store."""

@@ -1,0 +1,152 @@
+"""`open_cube` and `write_cube`."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from dask.tokenize import tokenize
+
+from geofish.core.axes import DIMENSION_ORDER, coordinate
+from geofish.core.errors import InputError, StoreError, UnitsError, listing
+from geofish.core.files import MANIFEST, PathLike, existing_path, input_stamp
+from geofish.core.steps import time_spans, time_step
+from geofish.core.units import normalise_unit
+from geofish.cube.blocks import Block, Identity, chunk_shape
+from geofish.cube.store import open_store, require_replaceable, work_folder, write_store, writing
+from geofish.sources.fields import open_field
+from geofish.sources.formats import open_stored
+from geofish.sources.layers import field_names
+
+
+def open_cube(path: PathLike) -> xr.Dataset:
+    """A cube or maps that geofish wrote, or every field of another file, tidy and lazy."""
+    path = Path(path).expanduser()
+    if not path.exists() and work_folder(path.absolute()).exists():
+        raise StoreError(f"{path} is not finished. Run the command again; it resumes.")
+    if (existing_path(path) / MANIFEST).is_file():
+        return open_store(path)
+    fields = {name: open_field(path, name) for name in field_names(open_stored(path))}
+    try:
+        return xr.merge(
+            [field.rename(name) for name, field in fields.items()], join="exact"
+        ).drop_attrs(deep=False)
+    except ValueError:
+        raise InputError(
+            f"The variables of {path} ({listing(fields)}) are not on one grid. "
+            "Build a cube from them first."
+        ) from None
+
+
+def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.Dataset:
+    """Store a tidy Dataset as zarr, and give it back opened from there.
+
+    The write is atomic, and resumes if it was killed and is called again with the same data.
+
+    Parameters
+    ----------
+    append : bool
+        Add the cube's time steps to those stored, which are not rewritten. A step that is
+        already there is replaced. The grid, the variables and their units must be the same.
+    """
+    path = Path(path).expanduser().resolve()
+    if isinstance(cube, xr.DataArray):
+        cube = cube.to_dataset(name=cube.name or "field")
+    require_replaceable(path, "cube")
+    with writing(path):
+        stored = open_store(path) if append and (path / MANIFEST).exists() else None
+        cube = _tidy(cube, stored)
+        whole = cube if stored is None else _extended(stored, cube, path)
+        # dask's name for data from a file need not change with the file. So keys made from it
+        # serve to resume a write, but never to pass over what an earlier, finished one stored.
+        generation = input_stamp(path / MANIFEST)
+        identities = {
+            str(name): _constant(tokenize(v.data, generation)) for name, v in whole.items()
+        }
+
+        def unchanged(block: Block) -> bool:
+            return stored is not None and _is_untouched(block, stored, cube, whole)
+
+        write_store(
+            whole,
+            path,
+            identities,
+            kind="cube",
+            description="Writing the cube",
+            unchanged=unchanged,
+        )
+    return open_store(path)
+
+
+def _constant(token: str) -> Identity:
+    return lambda labels: token
+
+
+def _tidy(cube: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
+    cube = cube.transpose(*(dim for dim in DIMENSION_ORDER if dim in cube.dims), ...)
+    if "time" not in cube.dims:
+        return cube
+    if cube.sizes["time"] == 1 and stored is not None and "time" in stored.dims:
+        # A lone time says nothing of its step, unless it carries the attribute.
+        attrs = {"step": time_step(stored), **cube["time"].attrs}
+        cube = cube.assign_coords(time=("time", cube["time"].values, attrs))
+    return cube.assign_coords(
+        time=coordinate("time", time_spans(cube).starts, step=time_step(cube))
+    )
+
+
+def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> xr.Dataset:
+    _require_compatible(stored, cube, path)
+    series = [name for name in stored.data_vars if "time" in stored[name].dims]
+    earlier = stored[series].isel(time=~np.isin(stored["time"], cube["time"]))
+    later = cube[series].assign_coords({dim: stored[dim] for dim in earlier.dims if dim != "time"})
+    joined = xr.concat([earlier, later], "time", join="exact", coords="minimal", compat="override")
+    if not joined.indexes["time"].is_monotonic_increasing:
+        joined = joined.sortby("time")
+    others = {
+        name: cube.get(name, stored[name]).variable
+        for name in stored.data_vars
+        if name not in series
+    }
+    whole = stored.drop_dims("time").assign({**others, **joined.data_vars})
+    return whole.assign_coords(
+        time=coordinate("time", joined["time"].values, step=time_step(stored))
+    )
+
+
+def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> None:
+    if "time" not in stored.dims or "time" not in cube.dims:
+        raise InputError(f"Cannot append to {path}: both cubes need a `time` dimension.")
+    series = {name for name in stored.data_vars if "time" in stored[name].dims}
+    if not series <= set(cube.data_vars) <= set(stored.data_vars):
+        raise InputError(
+            f"Cannot append the variables {listing(cube.data_vars)} to {path}, which has "
+            f"{listing(stored.data_vars)}. Give each of its series, and nothing that it lacks."
+        )
+    for dim in [dim for dim in cube.dims if dim != "time"]:
+        same_size = stored.sizes.get(dim) == cube.sizes[dim]
+        if not same_size or not np.allclose(stored[dim], cube[dim], rtol=0, atol=1e-9):
+            raise InputError(
+                f"Cannot append to {path}: the {dim} coordinates differ from those stored. "
+                "Regrid the new steps to the store's grid first."
+            )
+    step = time_step(stored)
+    if time_step(cube) != step:
+        raise InputError(
+            f"Cannot append steps of a {time_step(cube)} to {path}, whose step is a {step}."
+        )
+    for name, field in cube.items():
+        units = [normalise_unit(str(f.attrs.get("units", ""))) for f in (field, stored[name])]
+        if field.dims != stored[name].dims or units[0] != units[1]:
+            raise UnitsError(
+                f"Cannot append '{name}' in '{units[0]}' on {field.dims} to {path}, where it is "
+                f"in '{units[1]}' on {stored[name].dims}. Convert it first."
+            )
+
+
+def _is_untouched(block: Block, stored: xr.Dataset, added: xr.Dataset, whole: xr.Dataset) -> bool:
+    field = whole[block.variable]
+    if "time" not in field.dims:
+        return block.variable not in added
+    length = chunk_shape(field)[0]
+    before, after = (c["time"].values[block.index[0] * length :][:length] for c in (stored, whole))
+    return np.array_equal(before, after) and not np.isin(after, added["time"].values).any()

@@ -1,0 +1,240 @@
+"""The zarr store of cubes and maps.
+
+Blocks are written beside the store, each under the key of its content. When all are there, a new
+store is put together from hard links and takes the old one's place. So a reader sees the old
+store or the new, a killed write resumes, and blocks that have not changed are never rewritten.
+"""
+
+import re
+import shutil
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.array.core import getter
+
+from geofish.core import progress
+from geofish.core.errors import InputError, StoreError, listing
+from geofish.core.files import (
+    BROWSER_LITTER,
+    MANIFEST,
+    digest,
+    exclusive,
+    input_stamp,
+    output_stamp,
+    read_json,
+    remove_folder,
+    replace_folder,
+    restore_folder,
+    write_json,
+)
+from geofish.cube.blocks import (
+    CODECS,
+    TILED,
+    Block,
+    Identity,
+    block_writes,
+    blocks_of,
+    chunk_shape,
+    link_block,
+)
+from geofish.sources.chunks import zarr_store
+
+FORMAT_VERSION = 1
+# Fixed, so that times added later can never be rounded to the units of the first.
+TIME_ENCODING = {
+    "units": "seconds since 1970-01-01",
+    "calendar": "proleptic_gregorian",
+    "dtype": "int64",
+}
+
+
+def work_folder(path: Path) -> Path:
+    return path.with_name(f".{path.name}.geofish-work")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Hold the store at `path`. Its finished blocks are kept for a rerun unless all goes well."""
+    work = work_folder(path)
+    with exclusive(work / "lock", path):
+        restore_folder(path, work / "old")
+        try:
+            yield
+        except Exception:
+            if not any((work / "blocks").glob("[0-9a-f]*")) and not (work / "old").exists():
+                shutil.rmtree(work, ignore_errors=True)
+            raise
+        # Windows keeps the lock's own file until it is released; that one does no harm.
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def write_store(
+    dataset: xr.Dataset,
+    path: Path,
+    identities: Mapping[str, Identity],
+    *,
+    kind: str,
+    description: str,
+    reuse: Path | None = None,
+    unchanged: Callable[[Block], bool] = lambda block: False,
+) -> None:
+    """Write `dataset`, computing only the blocks that neither `path` nor `reuse` already holds.
+
+    `kind` ("cube" or "maps") keeps one sort of output from replacing the other.
+    Blocks that are `unchanged` keep the key that they have at the same place in `path`.
+    Call it inside `writing(path)`.
+    """
+    require_replaceable(path, kind)
+    dataset = _storable(dataset)
+    apart, new = work_folder(path) / "blocks", work_folder(path) / "new"
+    blocks = [b for name, field in dataset.items() for b in blocks_of(field, identities[str(name)])]
+    listed = read_json(path / MANIFEST).get("blocks", {})
+    kept = {(variable, tuple(index)): key for key, (variable, index, _) in listed.items()}
+    blocks = [replace(b, key=kept[b.variable, b.index]) if unchanged(b) else b for b in blocks]
+    found = _reusable(blocks, [store for store in (path, reuse) if store])
+
+    pending = [b for b in blocks if b.key not in found and not (apart / b.key).exists()]
+    names = dict.fromkeys(block.variable for block in pending)
+    if pending:
+        writes = [
+            block_writes(dataset[n], [b for b in pending if b.variable == n], apart) for n in names
+        ]
+        progress.compute(description, *writes)
+
+    remove_folder(new)
+    _write_skeleton(dataset, new)
+    listed = {}
+    for block in blocks:
+        files = block.files_in_store(new)
+        link_block(found.get(block.key) or block.files_apart(apart), files)
+        listed[block.key] = [block.variable, block.index, output_stamp(files)]
+    arrays = sorted(map(str, dataset.variables))
+    manifest = {"format": FORMAT_VERSION, "kind": kind, "arrays": arrays, "blocks": listed}
+    write_json(new / MANIFEST, manifest)
+    replace_folder(new, path, work_folder(path) / "old")
+
+
+def require_replaceable(path: Path, kind: str) -> None:
+    """Refuse a path that holds anything but a store of this kind, as geofish left it."""
+    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        return
+    manifest = read_json(path / MANIFEST)
+    if manifest.get("kind") != kind:
+        raise StoreError(
+            f"{path} exists, and is not a {kind} store that geofish wrote. "
+            "Move it away, or choose another place."
+        )
+    _require_known_format(manifest, path)
+    own = {*manifest["arrays"], MANIFEST, "zarr.json", *BROWSER_LITTER}
+    if foreign := sorted(entry.name for entry in path.iterdir() if entry.name not in own):
+        raise StoreError(
+            f"{path} holds {listing(foreign)}, which geofish did not write and would be lost. "
+            "Move that out of the store, or choose another place."
+        )
+
+
+def open_store(path: Path) -> xr.Dataset:
+    """A store that geofish wrote, lazily. Reading a chunk that has been lost is an error."""
+    _require_known_format(read_json(path / MANIFEST), path)
+    try:
+        dataset = xr.open_dataset(
+            zarr_store(path), engine="zarr", consolidated=True, mask_and_scale=False, cache=False
+        )
+    except (OSError, ValueError, KeyError) as error:
+        raise StoreError(f"{path} is damaged ({error}). Build it again.") from None
+    token = input_stamp(path / MANIFEST)
+    for name, field in dataset.data_vars.items():
+        field.attrs.pop("_FillValue", None)
+        chunks = field.encoding["chunks"]
+        reader = _Checked(field.variable, f"'{name}' in {path}")
+        meta = np.empty((0,) * field.ndim, np.float32)
+        data = da.from_array(
+            reader, chunks, name=f"store-{name}-{token}", getitem=getter, meta=meta
+        )
+        dataset[name] = (field.dims, data, field.attrs)
+    return dataset.drop_encoding()
+
+
+class _Checked:
+    """A stored variable whose failed checksums name the store."""
+
+    def __init__(self, variable: xr.Variable, origin: str) -> None:
+        self.variable, self.origin = variable, origin
+        self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
+
+    def __getitem__(self, key: tuple) -> np.ndarray:
+        try:
+            return self.variable[key].values
+        except (ValueError, RuntimeError) as error:
+            raise StoreError(
+                f"A chunk of {self.origin} is damaged ({error}). "
+                "Delete the store and build it again."
+            ) from error
+
+
+def content_key(path: Path, variables: list[str]) -> str:
+    """Changes whenever the values of these variables in a store may have."""
+    blocks = read_json(path / MANIFEST)["blocks"]
+    return digest(sorted(key for key, (variable, _, _) in blocks.items() if variable in variables))
+
+
+def _require_known_format(manifest: dict, path: Path) -> None:
+    if manifest.get("format") != FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {manifest.get('format')}, and this geofish reads format "
+            f"{FORMAT_VERSION}. Upgrade geofish."
+        )
+
+
+def _reusable(blocks: list[Block], stores: list[Path]) -> dict[str, list[Path]]:
+    found = {}
+    for store in stores:
+        listed = read_json(store / MANIFEST).get("blocks", {})
+        for block in [block for block in blocks if block.key in listed]:
+            variable, index, stamp = listed[block.key]
+            files = Block(variable, tuple(index), block.tiles, block.key).files_in_store(store)
+            if output_stamp(files) == stamp:
+                found[block.key] = files
+    return found
+
+
+def _storable(dataset: xr.Dataset) -> xr.Dataset:
+    """Without any source's packing, which would overflow, and with the map's axes last."""
+    for name, variable in dataset.variables.items():
+        if variable.size == 0:
+            raise InputError(f"'{name}' has the shape {variable.shape}: the selection is empty.")
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+-]*", name):
+            raise InputError(
+                f"Cannot store a variable named {name!r}. Use letters, digits and underscores."
+            )
+    dataset = dataset.drop_encoding().transpose(..., *(dim for dim in TILED if dim in dataset.dims))
+    fields = {name: field.astype(np.float32, copy=False) for name, field in dataset.items()}
+    return dataset.assign(fields).assign_attrs(Conventions="CF-1.10", geofish_format=FORMAT_VERSION)
+
+
+def _write_skeleton(dataset: xr.Dataset, path: Path) -> None:
+    """Metadata and coordinates, without the variables' chunks."""
+    encoding: dict = {name: {"_FillValue": None} for name in dataset.coords}
+    if "time" in dataset.coords:
+        encoding["time"] = TIME_ENCODING
+    empty = {}
+    for name, field in dataset.items():
+        empty[name] = (field.dims, da.empty(field.shape, chunks=-1, dtype=np.float32), field.attrs)
+        encoding[name] = {"chunks": chunk_shape(field), "compressors": CODECS, "fill_value": np.nan}
+    skeleton = xr.Dataset(empty, dataset.coords.to_dataset().compute().coords, dataset.attrs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        skeleton.to_zarr(
+            path,
+            encoding=encoding,
+            zarr_format=3,
+            consolidated=True,
+            compute=False,
+            write_empty_chunks=True,
+        )
