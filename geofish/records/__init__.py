@@ -1,0 +1,1 @@
+"""Catch tables as tidy records, and their matching to a cube."""

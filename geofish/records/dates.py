@@ -1,0 +1,178 @@
+"""Dates as people type them, turned into the period that each one names."""
+
+import calendar
+import re
+
+import numpy as np
+import pandas as pd
+
+from geofish.core.errors import InputError
+from geofish.core.period import FIRST_YEAR, LAST_YEAR
+from geofish.core.steps import SECONDS, Spans, shift_time, year_of
+from geofish.records.numbers import is_missing, texts_of, unreadable
+
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
+_MONTHS |= {name[:3]: number for name, number in _MONTHS.items()} | {"sept": 9}
+_CLOCK = (
+    r"(?i)^(.*?)(?:[T ,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)?"
+    r" ?(?:Z|UTC|GMT)?([+-]\d\d:?\d\d|[+-]\d\d)?)?$"
+)
+# Each spelling, once its separators are dashes, with the period that it names.
+_SPELLINGS = {
+    r"(?P<year>\d{4})-(?P<month>\d\d?|[a-z]+)-(?P<day>\d\d?)": "day",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)": "day",
+    r"(?P<day>\d\d?)-?(?P<month>[a-z]+)-?(?P<year>\d{4})": "day",
+    r"(?P<month>[a-z]+)-(?P<day>\d\d?)-(?P<year>\d{4})": "day",
+    r"(?P<year>\d{4})-(?P<month>\d\d?|[a-z]+)": "month",
+    r"(?P<month>\d\d?|[a-z]+)-(?P<year>\d{4})": "month",
+    r"(?P<year>\d{4})-?q(?P<quarter>[1-4])": "quarter",
+    r"q(?P<quarter>[1-4])-(?P<year>\d{4})": "quarter",
+    r"(?P<year>\d{4})": "year",
+}
+_EITHER_ORDER = r"^(\d\d?)-(\d\d?)-(\d{4})$"
+_EXPECTED = (
+    "a date such as 2009-01-31, 31 Jan 2009 or 2009-01, with a four-digit year. "
+    "Give any other spelling with `date_format`, such as '%d/%m/%y'."
+)
+
+
+def read_dates(cells: pd.Series, origin: str, date_format: str | None) -> Spans:
+    """The period that each cell names: a year, quarter, month or day, or an instant in UTC."""
+    cells = cells.cat.remove_unused_categories()
+    texts = texts_of(cells)
+    if date_format:
+        spans = _by_format(texts, date_format)
+        expected = f"a date written as {date_format}."
+    else:
+        parts = texts.str.extract(_CLOCK)
+        spans, expected = _with_clock(_by_spelling(parts[0], cells, origin), parts), _EXPECTED
+    spans = Spans(*(times[cells.cat.codes] for times in spans))
+    is_bad = ~_is_in_range(spans.starts) & ~is_missing(cells)
+    if is_bad.any():
+        raise unreadable(cells, is_bad, origin, expected)
+    return spans
+
+
+def dates_from_parts(parts: dict[str, pd.Series], origin: str) -> Spans:
+    """Periods from a column of years, with months and days or with quarters."""
+    numbers = {role: whole_numbers(cells, role, origin) for role, cells in parts.items()}
+    step = next(role for role in ("day", "month", "quarter", "year") if role in parts)
+    starts = _starts(pd.DataFrame(numbers))
+    is_complete = np.all([np.isfinite(values) for values in numbers.values()], axis=0)
+    if np.any(is_bad := is_complete & np.isnat(starts)):
+        raise unreadable(parts[step], is_bad, origin, "a day that its month has.")
+    starts[~is_complete] = np.datetime64("NaT")
+    return Spans(starts, shift_time(starts, step, 1))
+
+
+def whole_numbers(cells: pd.Series, role: str, origin: str) -> np.ndarray:
+    """A column of years, quarters, months (numbers or names) or days; NaN where it is empty."""
+    texts = texts_of(cells).str.lower().str.replace(r"[.,]0+$|^q(?=\d$)", "", regex=True)
+    values = _month_numbers(texts) if role == "month" else pd.to_numeric(texts, errors="coerce")
+    values = values.to_numpy(np.float64, na_value=np.nan)[cells.cat.codes]
+    low, high = {
+        "year": (FIRST_YEAR, LAST_YEAR),
+        "quarter": (1, 4),
+        "month": (1, 12),
+        "day": (1, 31),
+    }[role]
+    is_bad = ~np.isin(values, np.arange(low, high + 1)) & ~is_missing(cells)
+    if is_bad.any():
+        raise unreadable(cells, is_bad, origin, f"a {role} from {low} to {high}.")
+    return values
+
+
+def _month_numbers(texts: pd.Series) -> pd.Series:
+    return pd.to_numeric(texts, errors="coerce").fillna(texts.map(_MONTHS).astype(float))
+
+
+def _is_in_range(times: np.ndarray) -> np.ndarray:
+    return ~np.isnat(times) & (year_of(times) >= FIRST_YEAR) & (year_of(times) <= LAST_YEAR)
+
+
+def _starts(parts: pd.DataFrame) -> np.ndarray:
+    parts = parts.reindex(columns=["year", "quarter", "month", "day"]).astype(float)
+    month = parts["month"].fillna(3 * parts["quarter"] - 2).fillna(1)
+    dates = {"year": parts["year"], "month": month, "day": parts["day"].fillna(1)}
+    return pd.to_datetime(dates, errors="coerce").to_numpy().astype(SECONDS)
+
+
+def _by_spelling(dates: pd.Series, cells: pd.Series, origin: str) -> Spans:
+    # Many stamps share one date.
+    codes, distinct = pd.factorize(dates.fillna(""))
+    texts = (
+        pd.Series(distinct, dtype=str)
+        .str.lower()
+        .str.replace(r"(?<=\d)(st|nd|rd|th)\b", "", regex=True)
+    )
+    texts = _year_first(texts.str.replace(r"[\s/.,-]+", "-", regex=True), codes, cells, origin)
+    starts, ends = (np.full(len(texts), "NaT", SECONDS) for _ in range(2))
+    for pattern, step in _SPELLINGS.items():
+        parts = texts.str.extract(f"^{pattern}$")
+        if "month" in parts:
+            parts["month"] = _month_numbers(parts["month"])
+        found = parts.notna().all(axis=1).to_numpy()
+        if found.any():
+            starts[found] = _starts(parts[found])
+            ends[found] = shift_time(starts[found], step, 1)
+    return Spans(starts[codes], ends[codes])
+
+
+def _year_first(texts: pd.Series, codes: np.ndarray, cells: pd.Series, origin: str) -> pd.Series:
+    """Rewrite 31-01-2009 and 01-31-2009, in the one order that all of the column's dates allow."""
+    parts = texts.str.extract(_EITHER_ORDER).astype(float)
+    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
+    differ = (parts[0].notna() & (parts[0] != parts[1])).to_numpy()
+    if day_first == month_first and differ.any():
+        raise unreadable(
+            cells, differ[codes][cells.cat.codes], origin, "one order of day and month, but the "
+            "column does not settle it. Give `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'.",
+        )  # fmt: skip
+    return texts.str.replace(_EITHER_ORDER, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
+
+
+def _with_clock(dates: Spans, parts: pd.DataFrame) -> Spans:
+    hour, minute, second = (parts[column].astype(float) for column in (1, 2, 3))
+    is_valid = (hour <= 24) & (minute < 60) & ~(second > 60)
+    half = parts[4].astype(str).str.lower()
+    hour = hour.mask(parts[4].notna(), hour % 12 + 12 * (half == "pm"))
+    zone = parts[5].fillna("+00").astype(str).str.replace(":", "").str.ljust(5, "0").astype(int)
+    zone_minutes = np.sign(zone) * (zone.abs() // 100 * 60 + zone.abs() % 100)
+    seconds = (3600 * hour + 60 * (minute - zone_minutes) + second.fillna(0)).where(is_valid, 0)
+    has_clock = hour.notna().to_numpy()
+    starts = dates.starts + seconds.to_numpy(np.int64)
+    starts[has_clock & ~is_valid.to_numpy()] = np.datetime64("NaT")
+    return _instants_unless_midnight(Spans(starts, dates.ends), has_clock)
+
+
+def _instants_unless_midnight(spans: Spans, has_clock: np.ndarray) -> Spans:
+    """A column whose every time is 00:00 holds dates that some program padded."""
+    starts = spans.starts[has_clock & ~np.isnat(spans.starts)]
+    if np.all(starts == starts.astype("datetime64[D]")):
+        return spans
+    return Spans(spans.starts, np.where(has_clock, spans.starts, spans.ends))
+
+
+def _by_format(texts: pd.Series, date_format: str) -> Spans:
+    if not re.search("%[Yy]", date_format):
+        raise InputError(
+            f"`date_format` is '{date_format}'; expected a year in it, as in '%d/%m/%Y'."
+        )
+    try:
+        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"Cannot use the `date_format` '{date_format}' ({error}).") from None
+    times = times.dt.tz_localize(None)
+    if "%y" in date_format:
+        # strptime reads 55 as 2055; no catch is made in the future.
+        times = times.mask(times > pd.Timestamp.now(), times - pd.DateOffset(years=100))
+    starts = times.to_numpy().astype(SECONDS)
+    step = (
+        "day"
+        if re.search("%[dj]", date_format)
+        else "month"
+        if re.search("%[mbB]", date_format)
+        else "year"
+    )
+    has_clock = np.full(len(starts), bool(re.search("%[HI]", date_format)))
+    return _instants_unless_midnight(Spans(starts, shift_time(starts, step, 1)), has_clock)

@@ -1,0 +1,236 @@
+"""`match`: the ocean at each record's place and time."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.sparse import csr_array
+
+from geofish.core.axes import horizontal_axes
+from geofish.core.errors import InputError, listing, require_choice, require_share
+from geofish.core.feature import Feature
+from geofish.core.steps import CYCLES, cube_step
+from geofish.cube.temporal import MIN_COVERAGE
+from geofish.records.ledger import add_note
+from geofish.records.nearest_sea import cells_within, default_reach_km
+from geofish.records.placing import Places, Shared, cell_sizes, place_records, time_records
+from geofish.spatial.footprints import footprint_sums
+from geofish.spatial.reduction import mean_of_sums
+from geofish.spatial.regridding import MIN_INSIDE, MIN_VALID, is_map
+from geofish.spatial.weights import expand
+
+MAX_COAST_KM = 1000
+Lags = Sequence[int] | Mapping[str, Sequence[int]]
+
+
+def match(
+    records: pd.DataFrame,
+    cube: xr.Dataset | xr.DataArray,
+    variables: Sequence[str] | None = None,
+    *,
+    lags: Lags = (),
+    coast_km: float | None = None,
+    min_valid: float = MIN_VALID["conservative"],
+    min_coverage: float = MIN_COVERAGE,
+) -> pd.DataFrame:
+    """The records, in their order, with a column for each variable of the cube.
+
+    A gridded record gets the mean over its own cell and period, and a point the value of the
+    cell and step that hold it. A record that the cube does not cover gets NaN. Only the chunks
+    that records touch are read.
+
+    Parameters
+    ----------
+    variables : sequence of str, optional
+        All of the cube's by default.
+    lags : sequence of int, or mapping of variable to such
+        Also give the values so many of the cube's steps earlier, as columns like `sst_lag1`.
+    coast_km : float, optional
+        A point whose cell has no value takes the nearest cell that has one, if that cell's edge
+        is within this distance; `sea_distance_km` says how far it was. By default the height of
+        one cell, but from 25 to 120 km. 0 turns it off.
+    min_valid, min_coverage : float
+        The least share of a gridded record's cell, and of any record's period, that must have data.
+    """
+    cube = cube.to_dataset(name=cube.name or "value") if isinstance(cube, xr.DataArray) else cube
+    require_share("min_valid", min_valid)
+    require_share("min_coverage", min_coverage)
+    if coast_km is not None and not 0 <= coast_km <= MAX_COAST_KM:
+        raise InputError(f"`coast_km` is {coast_km}; expected 0 to {MAX_COAST_KM} km.")
+    if records.empty:
+        raise InputError("There are no records to match: the selection is empty.")
+    features = list_features(cube, variables, lags)
+    step = cube_step(cube)
+    places = place_records(records, cube) if is_map(cube) else None
+    if places is not None and coast_km is None:
+        coast_km = default_reach_km(places.lat_cells)
+
+    columns: dict[str, np.ndarray] = {}
+    moved_km = np.zeros(len(records))
+    for name in dict.fromkeys(feature.variable for feature in features):
+        own = [feature for feature in features if feature.variable == name]
+        timings = [time_records(records, cube[name], step, feature.lag) for feature in own]
+        record, steps, weight, slot = _record_steps(timings)
+        values, km = _step_values(
+            cube[name], records, places, record, steps, min_valid, coast_km or 0
+        )
+        np.maximum.at(moved_km, record[km > 0], km[km > 0])
+        weight = np.where(np.isnan(values), 0, weight)
+        size = len(own) * len(records)
+        total, covered = (
+            np.bincount(slot, w, size) for w in (weight * np.nan_to_num(values), weight)
+        )
+        means = mean_of_sums(total, covered, min_coverage).astype(np.float32)
+        columns |= dict(zip((f.name for f in own), means.reshape(len(own), -1), strict=True))
+    return _joined(records, columns, features, step, moved_km, coast_km)
+
+
+def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags) -> list[Feature]:
+    """The features that `match` would add, once they are checked against the cube."""
+    names = [str(name) for name in cube.data_vars]
+    chosen = (
+        names
+        if variables is None
+        else [variables]
+        if isinstance(variables, str)
+        else list(variables)
+    )
+    lags = (
+        lags
+        if isinstance(lags, Mapping)
+        else {n: lags for n in chosen if n in names and _varies(cube[n])}
+    )
+    for name in (*chosen, *lags):
+        require_choice("variable", name, names if name in chosen else chosen)
+    features = []
+    for name in chosen:
+        _require_plain_map(cube[name])
+        own_lags = [lags[name]] if isinstance(lags.get(name), Integral) else lags.get(name, ())
+        for lag in own_lags:
+            if not isinstance(lag, Integral) or lag < 0 or not _varies(cube[name]):
+                raise InputError(
+                    f"Cannot lag '{name}' by {lag}; expected a whole number of steps, 0 or more, "
+                    "and a variable that changes in time."
+                )
+        unit = cube[name].attrs.get("units")
+        features += [Feature(name, unit, int(lag)) for lag in dict.fromkeys((0, *own_lags))]
+    return features
+
+
+def _varies(variable: xr.DataArray) -> bool:
+    return any(dim in variable.dims for dim in ("time", *CYCLES))
+
+
+def _require_plain_map(variable: xr.DataArray) -> None:
+    plane = horizontal_axes(variable) if is_map(variable) else ()
+    timing = [dim for dim in ("time", *CYCLES) if dim in variable.dims][:1]
+    if extra := [dim for dim in variable.dims if dim not in (*plane, *timing)]:
+        remedy = "Give it a `depth`" if "depth" in extra else "Select one entry"
+        raise InputError(
+            f"'{variable.name}' has more than one value for a place and time, along "
+            f"{listing(extra)}. {remedy}, or leave it out."
+        )
+
+
+def _record_steps(timings: list[Shared]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of a record and a step of its period, its weight, and its slot in the result."""
+    parts = []
+    for number, (weights, row) in enumerate(timings):
+        record, offsets = expand(np.diff(weights.indptr)[row])
+        entries = weights.indptr[row[record]] + offsets
+        parts.append(
+            (record, weights.indices[entries], weights.data[entries], record + number * len(row))
+        )
+    record, steps, weight, slot = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return record, steps, weight, slot
+
+
+def _step_values(
+    variable: xr.DataArray,
+    records: pd.DataFrame,
+    places: Places | None,
+    record: np.ndarray,
+    steps: np.ndarray,
+    min_valid: float,
+    coast_km: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The value for each pair of a record and a step, and how far away it was taken."""
+    km = np.zeros(len(record))
+    if places is None or not is_map(variable):
+        values = np.atleast_1d(variable.values).astype(np.float64)[steps]
+        return np.where(np.isfinite(values), values, np.nan), km
+    maps = variable.transpose(..., *horizontal_axes(variable)).data
+    maps = maps if _varies(variable) else maps[None]
+    description = f"Matching {variable.name}"
+
+    def read(footprints: list[np.ndarray], rows: csr_array, columns: csr_array) -> np.ndarray:
+        sums = footprint_sums(
+            maps, np.stack(footprints, axis=1).astype(np.int64), rows, columns, description
+        )
+        return mean_of_sums(*sums, min_valid)
+
+    weights = places.lat.weights, places.lon.weights
+    is_inside = (places.inside >= MIN_INSIDE)[record]
+    values = read([steps, places.lat.row[record] * is_inside, places.lon.row[record]], *weights)
+    stranded = np.flatnonzero(np.isnan(values) & is_inside & (cell_sizes(records) == 0)[record])
+    if coast_km == 0 or stranded.size == 0:
+        return values, km
+
+    lon, lat = (records[name].to_numpy(np.float64)[record[stranded]] for name in ("lon", "lat"))
+    for near in cells_within(lon, lat, places.lon_cells, places.lat_cells, coast_km):
+        # Row i + 1 of either axis's weights is cell i alone.
+        found = read(
+            [steps[stranded[near.point]], near.lat_index + 1, near.lon_index + 1], *weights
+        )
+        sea = np.flatnonzero(np.isfinite(found))
+        nearest = sea[np.diff(near.point[sea], prepend=-1) != 0]
+        values[stranded[near.point[nearest]]] = found[nearest]
+        # A point right on the edge is still marked as moved.
+        km[stranded[near.point[nearest]]] = np.maximum(near.km[nearest], 0.001)
+    return values, km
+
+
+def _joined(
+    records: pd.DataFrame,
+    columns: dict[str, np.ndarray],
+    features: list[Feature],
+    step: str,
+    moved_km: np.ndarray,
+    coast_km: float | None,
+) -> pd.DataFrame:
+    if all(np.isnan(values).all() for values in columns.values()):
+        raise InputError(
+            f"None of the {len(records):,} records has a value in the cube. Check that their "
+            "positions and dates lie inside it, and that latitude and longitude are not swapped."
+        )
+    clashes = {name: f"{name}_recorded" for name in columns if name in records}
+    if own := sorted(
+        set(clashes) & {"catch", "effort", "cpue", "presence", "cell_size", "time_end"}
+    ):
+        raise InputError(
+            f"The cube has variables named as the records' {listing(own)}. Rename them."
+        )
+    earlier = records.attrs.get("features", ())
+    table = records.rename(columns={k: v for k, v in clashes.items() if k not in earlier}).assign(
+        **columns
+    )
+    units = {feature.name: feature.unit for feature in features if feature.unit}
+    table.attrs = {
+        **records.attrs,
+        "units": {
+            **{k: v for k, v in records.attrs.get("units", {}).items() if k not in columns},
+            **units,
+        },
+        "features": list(dict.fromkeys([*earlier, *columns])),
+        "step": step,
+    }
+    if moved_km.any():
+        table["sea_distance_km"] = moved_km
+        add_note(
+            table,
+            f"{np.count_nonzero(moved_km):,} points on a cell without data took the nearest cell "
+            f"with data, up to {moved_km.max():.0f} km away (the limit is {coast_km:g} km).",
+        )
+    return table

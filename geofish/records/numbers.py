@@ -1,0 +1,111 @@
+"""Numbers and positions as people type them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from geofish.core.errors import InputError, require_choice
+
+MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "–", "—", ".", "..", "?")
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
+_HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
+
+
+def texts_of(cells: pd.Series) -> pd.Series:
+    """The distinct texts of a column, in the order of its codes."""
+    return pd.Series(cells.cat.categories, dtype=str)
+
+
+def is_missing(cells: pd.Series) -> np.ndarray:
+    return texts_of(cells).str.lower().isin(MISSING).to_numpy()[cells.cat.codes]
+
+
+def unreadable(cells: pd.Series, is_bad: np.ndarray, origin: str, expected: str) -> InputError:
+    """The error for the first cell that `is_bad` marks."""
+    first = int(np.argmax(is_bad))
+    others = f" (and {is_bad.sum() - 1:,} more)" if is_bad.sum() > 1 else ""
+    return InputError(
+        f"Line {cells.index[first]} of {origin} has {cells.iloc[first][:60]!r} in the column "
+        f"'{cells.name}'{others}; expected {expected}"
+    )
+
+
+def read_numbers(
+    columns: Mapping[str, pd.Series], origin: str, separator: str, decimal: str | None
+) -> dict[str, np.ndarray]:
+    """Each column as floats, NaN where it is empty. "lat" and "lon" may carry a hemisphere letter.
+
+    A column's own values settle its decimal mark; failing that, those of the other columns do.
+    """
+    if decimal is not None:
+        require_choice("decimal mark", decimal, ".,")
+    columns = {role: cells.cat.remove_unused_categories() for role, cells in columns.items()}
+    split = {role: _signs_and_digits(texts_of(cells), role) for role, cells in columns.items()}
+    marks = {role: _decimal_marks(digits, role) for role, (_, digits) in split.items()}
+    # Positions often come from an instrument that ignores the office's decimal comma.
+    of_file = set().union(*marks.values()) or ({"."} if separator == "," else set())
+    numbers = {}
+    for role, cells in columns.items():
+        signs, digits = split[role]
+        candidates = {decimal} if decimal else marks[role] or of_file
+        readings = [_to_floats(digits, mark) for mark in sorted(candidates or ".,", reverse=True)]
+        values = (signs * readings[0])[cells.cat.codes]
+        if len(readings) > 1 and not np.array_equal(readings[0], readings[1], equal_nan=True):
+            is_marked = digits.str.contains("[.,]").to_numpy()[cells.cat.codes]
+            raise unreadable(
+                cells, is_marked, origin, "one decimal mark, but both '.' and ',' would fit the "
+                "file. Say which it is with `decimal`, and use it throughout.",
+            )  # fmt: skip
+        is_bad = ~np.isfinite(values) & ~is_missing(cells)
+        if is_bad.any():
+            kind = "decimal degrees, such as -12.5 or 12.5S" if role in _HEMISPHERES else "a number"
+            raise unreadable(cells, is_bad, origin, f"{kind}, or an empty cell.")
+        numbers[role] = values
+    return numbers
+
+
+def numbers_or_text(cells: pd.Series) -> pd.Series:
+    """A column that geofish only carries along: numbers if it is plainly so, else its text."""
+    cells = cells.cat.remove_unused_categories()
+    texts = texts_of(cells)
+    values = pd.to_numeric(texts, errors="coerce")
+    is_code = texts.str.match(r"0\d|\d{16}").any()
+    is_numeric = values.notna().any() and (values.notna() | texts.str.lower().isin(MISSING)).all()
+    distinct = values if is_numeric and not is_code else texts
+    return distinct.iloc[cells.cat.codes].set_axis(cells.index)
+
+
+def _signs_and_digits(texts: pd.Series, role: str) -> tuple[np.ndarray, pd.Series]:
+    texts = texts.str.replace("−", "-").str.replace(
+        "(?<=\\d)[ '\u2019\u00a0\u202f](?=\\d{3}\\b)", "", regex=True
+    )
+    if role not in _HEMISPHERES:
+        return np.ones(len(texts)), texts
+    positive, negative = _HEMISPHERES[role]
+    texts = texts.str.upper().str.replace("[°º]$|[°º](?= ?[NSEW]$)", "", regex=True)
+    letter = f"[{positive}{negative}]"
+    has_letter = texts.str.fullmatch(rf"{letter} ?[\d.,]+|[\d.,]+ ?{letter}")
+    signs = np.where(has_letter & texts.str.contains(negative), -1.0, 1.0)
+    return signs, texts.mask(has_letter, texts.str.strip(f"{positive}{negative} "))
+
+
+def _decimal_marks(digits: pd.Series, role: str) -> set[str]:
+    """The marks that some value proves to be decimal; 1,234 proves nothing."""
+    proven = set()
+    for mark, other in ((".", ","), (",", ".")):
+        marked = digits[digits.str.contains(mark, regex=False) & digits.str.contains(r"\d")]
+        could_group = marked.str.fullmatch(_GROUPED % f"[{mark}]" + rf"(?:[{other}]\d*)?")
+        if len(marked) and (role in _HEMISPHERES or not could_group.all()):
+            proven.add(mark)
+    return proven
+
+
+def _to_floats(digits: pd.Series, mark: str) -> np.ndarray:
+    group = "," if mark == "." else "."
+    has_group = digits.str.contains(group, regex=False)
+    if has_group.any():
+        is_grouped = digits.str.fullmatch(_GROUPED % f"[{group}]" + rf"(?:[{mark}]\d*)?")
+        digits = digits.mask(has_group & ~is_grouped, "").str.replace(group, "", regex=False)
+    numbers = pd.to_numeric(digits.str.replace(",", ".", regex=False), errors="coerce")
+    return numbers.to_numpy(np.float64, na_value=np.nan)

@@ -1,0 +1,159 @@
+"""Where and when each record lies in a cube, as weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.sparse import csr_array, eye_array, vstack
+
+from geofish.core.axes import Cells, horizontal_cells
+from geofish.core.errors import InputError, listing
+from geofish.core.steps import (
+    CYCLES,
+    MONTHS_IN,
+    SECONDS,
+    Spans,
+    season_spans,
+    shift_time,
+    time_spans,
+)
+from geofish.spatial.weights import area_weights, holding_cell, season_weights, time_weights
+
+
+class Shared(NamedTuple):
+    """Distinct rows of weights, and the row of each record."""
+
+    weights: csr_array
+    row: np.ndarray
+
+
+class Places(NamedTuple):
+    """Records on a grid. A record outside it has an empty row of weights."""
+
+    lat: Shared
+    lon: Shared
+    lat_cells: Cells
+    lon_cells: Cells
+
+    @property
+    def inside(self) -> np.ndarray:
+        """The lesser of the shares of each record's height and width that the grid covers."""
+        return np.minimum(*(weights.sum(axis=1)[row] for weights, row in (self.lat, self.lon)))
+
+
+def cell_sizes(records: pd.DataFrame) -> np.ndarray:
+    if "cell_size" not in records:
+        return np.zeros(len(records))
+    return np.nan_to_num(records["cell_size"].to_numpy(np.float64))
+
+
+def place_records(records: pd.DataFrame, grid: xr.Dataset | xr.DataArray) -> Places:
+    """A gridded record covers its own cell, and a point the cell of the grid that holds it."""
+    if not {"lon", "lat"} <= set(records):
+        raise InputError(
+            f"The records have the columns {listing(records)}; expected `lon` and `lat`."
+        )
+    lat, lon = horizontal_cells(grid)
+    sizes = cell_sizes(records)
+    return Places(
+        _along_axis(lat, records["lat"].to_numpy(np.float64), sizes, is_lon=False),
+        _along_axis(lon, records["lon"].to_numpy(np.float64), sizes, is_lon=True),
+        lat,
+        lon,
+    )
+
+
+def sum_over_grid(
+    records: pd.DataFrame, amounts: np.ndarray, grid: xr.Dataset | xr.DataArray
+) -> np.ndarray:
+    """A map of each record's amount, shared among the cells of `grid` by area."""
+    places = place_records(records, grid)
+    rows, columns = (weights[row] for weights, row in (places.lat, places.lon))
+    return (rows.T @ columns.multiply(amounts[:, None])).toarray()
+
+
+def record_spans(records: pd.DataFrame) -> Spans:
+    """Each record's period; for a climatology, its season in an ordinary year."""
+    if "time" in records:
+        starts = _utc(records["time"])
+        ends = _utc(records["time_end"]) if "time_end" in records else starts
+        return Spans(starts, np.where(np.isnat(ends), starts, ends))
+    for cycle in [cycle for cycle in CYCLES if cycle in records]:
+        if not records[cycle].isin(range(1, 12 // MONTHS_IN[cycle] + 1)).all():
+            raise InputError(
+                f"The records' `{cycle}` must be a whole number from 1 to {12 // MONTHS_IN[cycle]}."
+            )
+        if "year" in records:
+            starts = season_spans(records[cycle].to_numpy(), cycle).starts
+            starts = shift_time(starts, "year", records["year"].to_numpy(np.int64) - 2001)
+            return Spans(starts, shift_time(starts, cycle, 1))
+        return season_spans(records[cycle].to_numpy(), cycle)
+    raise InputError(
+        f"The records have the columns {listing(records)}; expected `time`, `month` or `quarter`."
+    )
+
+
+def is_dated(records: pd.DataFrame) -> bool:
+    """Whether the records belong to particular years, not to a climatology."""
+    return "time" in records or "year" in records
+
+
+def time_records(records: pd.DataFrame, variable: xr.DataArray, step: str, lag: int) -> Shared:
+    """Weights on a variable's steps for each record's period, `lag` steps earlier."""
+    timing = next((dim for dim in ("time", *CYCLES) if dim in variable.dims), None)
+    if timing is None:
+        return Shared(csr_array(np.ones((1, 1))), np.zeros(len(records), np.int64))
+    if timing == "time" and not is_dated(records):
+        raise InputError(
+            f"The records have no year, but '{variable.name}' is a series. Match them to its "
+            "climatology instead."
+        )
+    starts, ends = record_spans(records)
+    if np.isnat(starts).any():
+        raise InputError(
+            f"{np.isnat(starts).sum():,} records have no `time`. Drop or date them first."
+        )
+    row, first = _distinct(starts.astype(np.int64), ends.astype(np.int64))
+    spans = Spans(*(shift_time(times[first], step, -lag) for times in (starts, ends)))
+    if timing == "time":
+        return Shared(time_weights(time_spans(variable), spans), row)
+    return Shared(season_weights(variable[timing].values, timing, spans), row)
+
+
+def _utc(times: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_datetime64_any_dtype(times):
+        try:
+            if pd.api.types.is_numeric_dtype(times):
+                raise ValueError("they are numbers")
+            times = pd.to_datetime(times, format="ISO8601", utc=True)
+        except ValueError as error:
+            raise InputError(
+                f"The records' `{times.name}` values are not dates ({str(error).splitlines()[0]}). "
+                "Read the table with read_records, or convert them with pandas.to_datetime."
+            ) from None
+    return times.to_numpy("datetime64[us]").astype(SECONDS)
+
+
+def _distinct(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each distinct pair, and for each number one place where it stands."""
+    first_codes, (second_codes, seconds) = pd.factorize(first)[0], pd.factorize(second)
+    codes, pairs = pd.factorize((first_codes + 1) * len(seconds) + second_codes)
+    places = np.empty(len(pairs), np.int64)
+    places[codes] = np.arange(len(codes))
+    return codes, places
+
+
+def _along_axis(cells: Cells, centres: np.ndarray, sizes: np.ndarray, *, is_lon: bool) -> Shared:
+    """Rows of weights: none at all, then each cell alone, then each distinct footprint."""
+    count = cells.order.max() + 1
+    ranks = holding_cell(cells, centres, is_lon=is_lon)
+    row = np.where(ranks >= 0, cells.order[ranks] + 1, 0)
+    weights = [eye_array(count + 1, count, k=-1, format="csr")]
+    gridded = np.flatnonzero((sizes > 0) & np.isfinite(centres))
+    if gridded.size:
+        codes, first = _distinct(centres[gridded], sizes[gridded])
+        middle, half = centres[gridded[first]], sizes[gridded[first]] / 2
+        weights.append(area_weights(cells, middle - half, middle + half, is_lon=is_lon))
+        row[gridded] = count + 1 + codes
+    return Shared(csr_array(vstack(weights, format="csr")), row)
