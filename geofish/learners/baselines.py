@@ -1,0 +1,51 @@
+"""The baseline that knows nothing of the ocean."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator, RegressorMixin
+
+NEIGHBOURS = 4
+
+
+class Climatology(RegressorMixin, BaseEstimator):
+    """Each cell's mean in each season of the year.
+
+    The columns of `X` are the cell's longitude and latitude, and the season. A cell without
+    records in a season gets the mean of the four nearest that have some. A season without any
+    records gets the cells' means over the whole year.
+    """
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None
+    ) -> "Climatology":
+        weight = np.ones(len(y)) if sample_weight is None else sample_weight
+        self.whole_year_ = _cell_means(X, y, weight)
+        in_season = {season: X[:, 2] == season for season in np.unique(X[:, 2])}
+        self.seasons_ = {
+            s: _cell_means(X[rows], y[rows], weight[rows]) for s, rows in in_season.items()
+        }
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        predicted = np.empty(len(X))
+        for season in np.unique(X[:, 2]):
+            cells, means = self.seasons_.get(season, self.whole_year_)
+            rows = X[:, 2] == season
+            ranks = list(range(1, min(NEIGHBOURS, len(means)) + 1))
+            distance, nearest = cells.query(_on_sphere(X[rows]), k=ranks)
+            is_seen = distance[:, 0] < 1e-9
+            predicted[rows] = np.where(is_seen, means[nearest[:, 0]], means[nearest].mean(axis=1))
+        return predicted
+
+
+def _cell_means(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[KDTree, np.ndarray]:
+    _, first, cell = np.unique(
+        np.round(X[:, 0] % 360, 8) + 1j * X[:, 1], return_index=True, return_inverse=True
+    )
+    return KDTree(_on_sphere(X[first])), np.bincount(cell, weight * y) / np.bincount(cell, weight)
+
+
+def _on_sphere(X: np.ndarray) -> np.ndarray:
+    """Straight distances between these points rank as great-circle distances do."""
+    lon, lat = np.radians(X[:, 0]), np.radians(X[:, 1])
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)

@@ -1,0 +1,62 @@
+"""A table's columns as a model's inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from geofish.core.axes import wrap_longitudes
+from geofish.core.errors import InputError, UnitsError, suggestion
+from geofish.core.feature import SEASON, Feature
+from geofish.core.steps import season_of, year_of
+from geofish.core.units import normalise_unit
+from geofish.records.placing import cell_sizes, record_spans
+
+# A model file keeps no finer positions than this, in degrees: a skipper's spots are confidential.
+POINT_CELL = 1.0
+
+
+def feature_matrix(table: pd.DataFrame, features: Sequence[Feature], seam: float) -> np.ndarray:
+    """The features as float32 columns. Longitudes are written from `seam` eastward."""
+    matrix = np.empty((len(table), len(features)), np.float32)
+    for index, feature in enumerate(features):
+        values = column_values(table, feature.name)
+        matrix[:, index] = wrap_longitudes(values, seam) if feature.name == "lon" else values
+    return matrix
+
+
+def column_values(table: pd.DataFrame, name: str) -> np.ndarray:
+    """A numeric column; the month, quarter and year come from `time` if they have none."""
+    if name not in table and name in (*SEASON, "year") and "time" in table:
+        times = record_spans(table).starts
+        values = year_of(times) if name == "year" else season_of(times, name)
+        return np.where(np.isnat(times), np.nan, values)
+    if name not in table:
+        raise InputError(f"The table has no column '{name}'. {suggestion(name, table.columns)}")
+    if not pd.api.types.is_numeric_dtype(table[name]):
+        raise InputError(
+            f"The column '{name}' holds {table[name].dtype} values, such as "
+            f"{table[name].iloc[0]!r}; expected numbers. Convert it, or leave it out."
+        )
+    return table[name].to_numpy(np.float64, na_value=np.nan)
+
+
+def require_unit(feature: Feature, found: str | None, place: str) -> None:
+    if found and feature.unit and normalise_unit(found) != normalise_unit(feature.unit):
+        raise UnitsError(
+            f"'{feature.variable}' is in {found} in this {place}, but the model was fitted on "
+            f"{feature.unit}. Convert it before predicting, or open it with open_field."
+        )
+
+
+def record_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Each record's cell; for a point, the degree square that holds it."""
+    sizes = cell_sizes(table)
+    cells = {"cell_size": np.where(sizes > 0, sizes, POINT_CELL)}
+    for name in ("lon", "lat"):
+        values = column_values(table, name)
+        cells[name] = np.where(
+            sizes > 0, values, (np.floor(values / POINT_CELL) + 0.5) * POINT_CELL
+        )
+    cells["lon"] = wrap_longitudes(cells["lon"], -180)
+    return pd.DataFrame(cells)[["lon", "lat", "cell_size"]]

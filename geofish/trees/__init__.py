@@ -1,0 +1,1 @@
+"""Tree ensembles as flat arrays, and prediction from them."""
