@@ -1,0 +1,1 @@
+"""A model applied cell by cell."""

@@ -1,0 +1,134 @@
+"""Scenarios: the same model on a changed ocean."""
+
+from collections.abc import Mapping
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.lineage import derived
+from geofish.core.quantities import identify_quantity
+from geofish.maps.layers import feature_layers
+from geofish.maps.prediction import extrapolation, predict_layers
+from geofish.model.fitted import Model
+from geofish.model.inputs import record_cells
+from geofish.records.placing import sum_over_grid
+
+BASELINE_SCENARIO = "baseline"
+Changes = Mapping[str, Mapping[str, float]]
+
+
+def perturb(cube: xr.Dataset, changes: Changes) -> xr.Dataset:
+    """The cube with some variables changed, lazily, such as ``{"sst": {"add": 2.2}}``.
+
+    `scale` multiplies a variable, and then `add` adds to it, in its own unit. A concentration,
+    salinity or depth stops at zero. Every other variable stays as it is.
+    """
+    check_changes(changes, [str(name) for name in cube.data_vars])
+    changed = {}
+    for name, change in changes.items():
+        values = cube[name] * np.float32(change.get("scale", 1)) + np.float32(change.get("add", 0))
+        quantity = identify_quantity(name, cube[name].attrs)
+        if quantity and not quantity.can_be_negative:
+            values = values.clip(min=np.minimum(cube[name], 0))
+        changed[name] = values.assign_attrs(derived(cube[name], describe_change(change)))
+    return cube.assign(changed)
+
+
+def project(
+    model: Model,
+    cube: xr.Dataset,
+    scenarios: Mapping[str, Changes] | None = None,
+    *,
+    records: pd.DataFrame | None = None,
+) -> xr.Dataset:
+    """Lazy maps for the cube as it is and under each scenario, with where not to trust them.
+
+    The result has `prediction`, its `change` from the first scenario, "baseline", and
+    `extrapolated`, each along `scenario`; and `fished`, which is 1 in cells that had records.
+
+    Parameters
+    ----------
+    scenarios : mapping of name to the changes that `perturb` takes
+    records : DataFrame, optional
+        The records that make a cell fished; by default those that trained the model.
+    """
+    scenarios = dict(scenarios or {})
+    used = [f.name if f.name in cube.data_vars else f.variable for f in model.features]
+    check_scenarios(scenarios, [str(name) for name in cube.data_vars], used)
+    names = np.array([BASELINE_SCENARIO, *scenarios], object)
+    layers = [
+        feature_layers(model, c) for c in (cube, *(perturb(cube, s) for s in scenarios.values()))
+    ]
+
+    def along_scenarios(maps: list[xr.DataArray]) -> xr.DataArray:
+        return xr.concat(maps, xr.Variable("scenario", names), join="exact")
+
+    prediction = along_scenarios([predict_layers(model, each) for each in layers])
+    change = prediction - prediction.isel(scenario=0, drop=True)
+    change.attrs = {
+        **prediction.attrs,
+        "long_name": f"change in {model.description} from the baseline",
+    }
+    maps = xr.Dataset(
+        {
+            "prediction": prediction,
+            "change": change,
+            "extrapolated": along_scenarios([extrapolation(model, each) for each in layers]),
+        }
+    )
+    cells = model.cells if records is None else record_cells(records).drop_duplicates()
+    if len(cells) and {"lat", "lon"} <= set(maps.dims):
+        fished = (sum_over_grid(cells, np.ones(len(cells)), maps) > 0).astype(np.float32)
+        attrs = {"long_name": "1 where there are catch records, 0 where none", "units": "1"}
+        maps["fished"] = (("lat", "lon"), fished, attrs)
+    if model.training.get("simulated"):
+        maps.attrs["comment"] = "Made from simulated data."
+    return maps
+
+
+def check_scenarios(
+    scenarios: Mapping[str, Changes], variables: list[str], used: list[str]
+) -> None:
+    """Refuse a scenario whose map could only equal the baseline's."""
+    for name, changes in scenarios.items():
+        if name == BASELINE_SCENARIO:
+            raise InputError(
+                f"'{name}' is the unchanged ocean, and always there. Rename the scenario."
+            )
+        try:
+            check_changes(changes, variables)
+        except InputError as error:
+            raise InputError(f"Scenario '{name}': {error}") from None
+        if unused := [variable for variable in changes if variable not in used]:
+            raise InputError(
+                f"Scenario '{name}' changes {listing(unused)}, which the model does not use, so "
+                f"the map would not change. It uses: {listing(dict.fromkeys(used))}."
+            )
+
+
+def check_changes(changes: Changes, variables: list[str]) -> None:
+    example = "such as {sst: {add: 2.2}} or {chl: {scale: 0.9}}"
+    if not isinstance(changes, Mapping) or not changes:
+        raise InputError(f"Found the changes {changes!r}; expected some, {example}.")
+    for name, change in changes.items():
+        require_choice("variable", name, variables)
+        if not isinstance(change, Mapping) or not change:
+            raise InputError(f"Found {change!r} for '{name}'; expected a change, {example}.")
+        for operation, amount in change.items():
+            require_choice("change", operation, ("add", "scale"))
+            if not (isinstance(amount, Real) and np.isfinite(float(amount))) or (
+                operation == "scale" and amount < 0
+            ):
+                raise InputError(
+                    f"Cannot {operation} '{name}' by {amount!r}; expected a number, and for "
+                    "`scale` a factor of 0 or more: 0.9 is a tenth less."
+                )
+
+
+def describe_change(change: Mapping[str, float], unit: str = "") -> str:
+    scaled = [f"× {change['scale']:g}"] if "scale" in change else []
+    added = [f"{change['add']:+g} {unit}".strip()] if "add" in change else []
+    return ", then ".join(scaled + added)
