@@ -1,0 +1,3 @@
+from geofish.cli.commands import main
+
+main()

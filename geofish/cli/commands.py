@@ -1,0 +1,131 @@
+"""The `geofish` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import geofish
+from geofish.cli.display import for_a_person
+
+if TYPE_CHECKING:
+    from geofish.study.runner import Results
+
+app = typer.Typer(
+    help=geofish.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Recipe = Annotated[Path, typer.Argument(help="The recipe, a YAML file.")]
+Out = Annotated[Path | None, typer.Option(help="The output folder; results/RECIPE by default.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(help="Where the recipe's relative paths start; its folder by default."),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"geofish {geofish.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="The output folder.")] = Path("geofish-demo"),
+) -> None:
+    """Run a whole study on a simulated ocean, offline."""
+    from geofish.study.starters import run_demo
+
+    with for_a_person():
+        _show_results(run_demo(out))
+
+
+@app.command()
+def init(
+    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("recipe.yaml"),
+) -> None:
+    """Write a commented recipe to edit."""
+    from geofish.study.starters import write_template
+
+    with for_a_person():
+        write_template(path)
+    typer.echo(f"Wrote {path}. Edit it, then run: geofish check {path}")
+
+
+@app.command()
+def check(recipe: Recipe, data: Data = None) -> None:
+    """Check a recipe against its files; compute and write nothing."""
+    from geofish.study.inspection import check_recipe
+
+    with for_a_person(show_log=False):
+        typer.echo("\n".join([*check_recipe(recipe, data), "The recipe is ready to run."]))
+
+
+@app.command()
+def run(recipe: Recipe, out: Out = None, data: Data = None) -> None:
+    """Run a recipe: cube, models, maps, scenarios and report."""
+    with for_a_person():
+        _show_results(geofish.run(recipe, out, data=data))
+
+
+@app.command()
+def cube(recipe: Recipe, out: Out = None, data: Data = None) -> None:
+    """Build a recipe's cube alone."""
+    from geofish.study.runner import run_cube
+
+    with for_a_person():
+        typer.echo(f"Cube: {run_cube(recipe, out, data=data)}")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A saved model.")],
+    cube: Annotated[Path, typer.Argument(help="A cube with the model's variables.")],
+    out: Annotated[Path, typer.Option(help="The maps: a name ending in .zarr, .nc or .tif.")],
+) -> None:
+    """Apply a saved model to a cube."""
+    with for_a_person():
+        maps = geofish.project(geofish.load_model(model), geofish.open_cube(cube))
+        geofish.write_maps(maps.drop_vars("change").isel(scenario=0, drop=True), out)
+    typer.echo(f"Maps: {out}")
+
+
+@app.command()
+def inspect(
+    file: Annotated[str, typer.Argument(help="A field (or a quoted glob), table, cube or model.")],
+    variable: Annotated[
+        str | None, typer.Option(help="Show only this variable of a field.")
+    ] = None,
+    species: Annotated[str | None, typer.Option(help="The species to read from a table.")] = None,
+) -> None:
+    """Show how geofish reads a file."""
+    from geofish.study.inspection import inspect_file
+
+    with for_a_person(show_log=False):
+        typer.echo("\n".join(inspect_file(file, variable, species)))
+
+
+def _show_results(results: "Results") -> None:
+    if results.was_up_to_date:
+        typer.echo("Nothing has changed since the last run.")
+    typer.echo("".join(f"\n- {finding}" for finding in results.findings))
+    typer.echo(f"\nReport: {results.report}")
+
+
+def main() -> None:
+    app(prog_name="geofish")

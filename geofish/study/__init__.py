@@ -1,0 +1,1 @@
+"""Recipes, their runner and the demo."""

@@ -1,0 +1,88 @@
+"""`run`: a recipe from end to end. The stages load only if there is something to do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from geofish.core.errors import RecipeError
+from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
+from geofish.study.loading import load_recipe
+from geofish.study.outputs import STORES, OutputFolder
+from geofish.study.provenance import library_versions
+from geofish.study.recipe import Recipe
+
+RecipeLike = PathLike | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    """Where a run's outputs are, and its findings as sentences."""
+
+    folder: Path
+    findings: list[str]
+    was_up_to_date: bool = False
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+
+def run(
+    recipe: RecipeLike, out: PathLike | None = None, *, data: PathLike | None = None
+) -> Results:
+    """Build the cube, fit and test the models, map the scenarios, and write the report.
+
+    A rerun does only what has changed, and a killed run resumes. Earlier results stay as they
+    are until the new ones are complete.
+
+    Parameters
+    ----------
+    recipe : path or mapping
+        A YAML file, or its keys.
+    out : path, optional
+        The output folder; `results/NAME` for a recipe `NAME.yaml` by default.
+    data : path, optional
+        Where the recipe's relative paths start; its own folder by default.
+    """
+    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
+    stamps = [input_stamp(path) for path in _input_files(checked, folder)]
+    key = digest(checked.model_dump(), stamps, code_digest("."), library_versions())
+    if summary := folder.finished(key):
+        return Results(folder.root, summary["findings"], was_up_to_date=True)
+
+    from geofish.study.stages import run_stages
+
+    return Results(folder.root, run_stages(checked, folder, key))
+
+
+def run_cube(
+    recipe: RecipeLike, out: PathLike | None = None, *, data: PathLike | None = None
+) -> Path:
+    """Build a recipe's cube alone, and give its path."""
+    from geofish.study.planning import plan_recipe_cube
+
+    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
+    _input_files(checked.model_copy(update={"records": None}), folder)
+    plan = plan_recipe_cube(checked)
+    folder.require_free(["cube.zarr"])
+    with folder.writing():
+        plan.write(folder.root / "cube.zarr")
+    return folder.root / "cube.zarr"
+
+
+def _output_folder(recipe: RecipeLike, out: PathLike | None) -> OutputFolder:
+    name = "study" if isinstance(recipe, Mapping) else Path(recipe).stem
+    return OutputFolder(Path("results", name) if out is None else Path(out))
+
+
+def _input_files(recipe: Recipe, folder: OutputFolder) -> list[Path]:
+    paths = [section.path for section in recipe.variables.values()]
+    paths += [recipe.records.path] if recipe.records else []
+    files = [file for path in paths for file in find_files(path)]
+    for file in files:
+        if file.resolve() in [folder.root / name for name in STORES]:
+            raise RecipeError(
+                f"The recipe reads {file}, which this run would replace. Choose another --out."
+            )
+    return files

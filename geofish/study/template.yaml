@@ -1,0 +1,37 @@
+# A geofish recipe. Edit it, then:
+#   geofish check recipe.yaml    finds mistakes, and computes nothing
+#   geofish run recipe.yaml      writes report.html, the maps, the scores and the models
+# Relative paths start from this file's folder, or from --data.
+
+title: South Pacific albacore
+
+# Bounds are cell edges. The grid runs eastward from west, here across 180 degrees.
+grid: {west: 130, east: -130, south: -50, north: 0, resolution: 5}
+
+# Both ends are included. The step is day, month, quarter or year.
+period: {start: 1999-01, end: 2009-12, step: month}
+
+# Each is a NetCDF file, a zarr store, a GeoTIFF or a glob; `geofish inspect FILE` shows what is in one.
+variables:
+  sst: {path: "fields/sst_*.nc", variable: sst}
+  # t150: {path: "fields/thetao_*.nc", variable: thetao, depth: 150}
+  # chl: {path: fields/chl.nc, variable: CHL, lags: [1, 2]}
+  # mld: {path: fields/mld.nc, variable: mlotst, climatology: true}
+
+# A WCPFC longline table as published ...
+records: {path: WCPFC_L_PUBLIC_BY_YY_MM.zip, species: ALB}
+# ... or a CSV of your own, with columns such as date, lat, lon, catch and hooks:
+# records: {path: logbook.csv, columns: {time: set_date, catch: albacore}}
+
+# cpue, presence, or another column of numbers.
+target: cpue
+
+# The one with the least error on held-out training years draws the maps.
+models: [random_forest, xgboost]
+
+# No model sees these years until it is scored.
+validation: {test: {start: 2008}}
+
+# `add` is in the variable's unit; `scale` is a factor.
+scenarios:
+  warmer: {sst: {add: 2.2}}
