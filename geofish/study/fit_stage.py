@@ -78,9 +78,7 @@ def _load(folder: Path, models: list[str]) -> Comparison:
     summary, results = read_json(folder / "summary.json"), folder / "results"
 
     def read(name: str, dates: list[str]) -> pd.DataFrame:
-        return pd.read_csv(
-            results / name, parse_dates=dates, date_format="ISO8601", float_precision="round_trip"
-        )
+        return pd.read_csv(results / name, parse_dates=dates, date_format="ISO8601")
 
     table = read("table.csv", _TIMES)
     table.attrs = summary["attrs"]

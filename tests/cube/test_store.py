@@ -1,0 +1,283 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import geofish as gf
+from geofish.cube import blocks
+from geofish.cube.store import writing
+from tests.helpers import counting, field, months, series, snapshot
+
+
+def cube_of(values, start="2000"):
+    return series(values, months(start, len(values)), "sst", {"units": "degC"}).to_dataset()
+
+
+def chunk_files(path):
+    return {
+        file.relative_to(path): (file.stat().st_ino, file.stat().st_mtime_ns)
+        for file in path.glob("sst/c/*/*/*")
+    }
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "cube.zarr"
+
+
+def test_every_kind_of_field_comes_back_and_plain_xarray_reads_it(path, monkeypatch):
+    monkeypatch.setattr(blocks, "LONGEST_TILE_SIDE", 2)
+    values, lat, lon = (
+        np.random.default_rng(0).random((14, 2, 3, 5)),
+        [0, 1, 2],
+        np.arange(178, 183),
+    )
+    cube = xr.Dataset(
+        {
+            "deep": field(
+                values, lat, lon, time=months("2000", 14), depth=[0.0, 9.0], attrs={"units": "m"}
+            ),
+            "usual": field(values[:12, 0], lat, lon, month=np.arange(1, 13)),
+            "static": field(values[0, 0], lat, lon),
+            "index": ("time", np.arange(14, dtype=np.float32)),
+        }
+    )
+
+    stored = gf.write_cube(cube, path)
+
+    xr.testing.assert_equal(stored, cube)
+    xr.testing.assert_equal(xr.open_zarr(path), cube)
+    xr.testing.assert_equal(gf.open_field(path, "deep"), cube["deep"])
+    assert stored["deep"].attrs == {"units": "m"}
+    assert [entry.name for entry in path.parent.iterdir()] == ["cube.zarr"]
+
+
+def test_a_sources_packing_is_not_carried_into_the_store(path):
+    cube = cube_of([1, 2, 40])
+    cube["sst"].encoding = {"dtype": "int16", "scale_factor": 0.001}
+
+    np.testing.assert_array_equal(gf.write_cube(cube, path)["sst"][:, 0, 0], [1, 2, 40])
+
+
+def test_appending_rewrites_no_full_chunk(path):
+    gf.write_cube(cube_of(np.arange(27)), path)
+    before = chunk_files(path)
+
+    stored = gf.write_cube(cube_of(np.arange(27, 40), "2002-04").chunk(time=5), path, append=True)
+
+    xr.testing.assert_equal(stored, cube_of(np.arange(40)))
+    after = chunk_files(path)
+    assert [before[name] == after[name] for name in sorted(before)] == [True, True, False]
+
+
+def test_an_appended_time_is_not_rounded_to_the_units_of_the_first(path):
+    first, second = (
+        series([1], pd.to_datetime([time])) for time in ("2021-02-21 00:00", "2021-02-21 06:00")
+    )
+    first["time"].attrs["step"] = "6hour"
+    gf.write_cube(first, path)
+
+    gf.write_cube(second, path, append=True)
+
+    assert list(xr.open_zarr(path).indexes["time"].astype(str)) == [
+        "2021-02-21 00:00:00",
+        "2021-02-21 06:00:00",
+    ]
+
+
+def test_appending_a_step_again_replaces_it_and_earlier_steps_go_first(path):
+    gf.write_cube(cube_of([1, 2], "2000-02"), path)
+
+    gf.write_cube(cube_of([5], "2000-03"), path, append=True)
+    stored = gf.write_cube(cube_of([0], "2000-01"), path, append=True)
+
+    xr.testing.assert_equal(stored, cube_of([0, 1, 5]))
+
+
+def test_appending_keeps_static_fields(path):
+    gf.write_cube(cube_of([1, 2]).assign(floor=field(9, [0.5, 1.5], [0.5, 1.5])), path)
+
+    stored = gf.write_cube(cube_of([3], "2000-03"), path, append=True)
+
+    assert stored["floor"].dims == ("lat", "lon")
+    assert (stored["floor"] == 9).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda cube: cube.isel(lat=[1, 0]), "lat coordinates differ"),
+        (lambda cube: cube.rename(sst="other"), "variables other"),
+        (lambda cube: cube.assign(sst=cube["sst"].assign_attrs(units="K")), "in 'K'"),
+        (lambda cube: cube.assign_coords(time=pd.date_range("2001", periods=2)), "steps of a day"),
+    ],
+)
+def test_appending_something_else_fails_and_changes_nothing(path, change, message):
+    gf.write_cube(cube_of([1, 2]), path)
+    before = snapshot(path)
+
+    with pytest.raises(gf.InputError, match=message):
+        gf.write_cube(change(cube_of([3, 4], "2000-03")), path, append=True)
+
+    assert snapshot(path) == before
+
+
+def test_land_reads_as_missing_but_a_lost_chunk_is_an_error(path):
+    gf.write_cube(cube_of([np.nan] * 12 + [1] * 12), path)
+    assert gf.open_cube(path)["sst"][:12].isnull().all()
+
+    (path / "sst/c/0/0/0").unlink()
+
+    for opened in (gf.open_cube(path)["sst"], gf.open_field(path, "sst", quantity="other")):
+        with pytest.raises(gf.StoreError, match="lost the chunk sst/c/0/0/0"):
+            opened.load()
+
+
+def test_a_flipped_bit_is_an_error(path):
+    gf.write_cube(cube_of([1, 2]), path)
+    content = bytearray((path / "sst/c/0/0/0").read_bytes())
+    content[20] ^= 1
+    (path / "sst/c/0/0/0").write_bytes(content)
+
+    with pytest.raises(gf.StoreError, match="damaged"):
+        gf.open_cube(path).load()
+
+
+def test_a_failed_write_leaves_the_old_store(path):
+    gf.write_cube(cube_of([1, 2]), path)
+    before, cube = snapshot(path), cube_of(np.arange(24)).chunk(time=12)
+
+    def fail_late(block):
+        if block.max() > 12:
+            raise OSError("No space left on device")
+        return block
+
+    cube["sst"].data = cube["sst"].data.map_blocks(fail_late, meta=cube["sst"].data._meta)
+    with pytest.raises(OSError, match="No space"):
+        gf.write_cube(cube, path)
+
+    assert snapshot(path) == before
+
+
+KILLED_WRITE = """
+import os, sys, dask, geofish as gf
+from geofish.cube import blocks
+write, written = blocks._write_block, []
+def write_two(*arguments):
+    if len(written) == 2:
+        os._exit(9)
+    written.append(write(*arguments))
+    return written[-1]
+blocks._write_block = write_two
+dask.config.set(scheduler="synchronous")
+gf.write_cube(gf.open_field(sys.argv[1]).to_dataset(), sys.argv[2])
+"""
+
+
+def test_a_killed_write_resumes(path, tmp_path, monkeypatch):
+    cube = cube_of(np.arange(60) / 2)
+    cube.to_netcdf(tmp_path / "source.nc")
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WRITE, tmp_path / "source.nc", path], check=False
+    )
+    assert killed.returncode == 9
+    with pytest.raises(gf.StoreError, match="not finished"):
+        gf.open_cube(path)
+    write, written = blocks._write_block, []
+    monkeypatch.setattr(
+        blocks, "_write_block", lambda *arguments: written.append(1) or write(*arguments)
+    )
+
+    stored = gf.write_cube(gf.open_field(tmp_path / "source.nc").to_dataset(), path)
+
+    xr.testing.assert_equal(stored, cube)
+    assert len(written) == 3
+
+
+def test_a_kill_between_the_two_last_moves_loses_nothing(path, monkeypatch):
+    gf.write_cube(cube_of([1, 2]), path)
+    rename = Path.rename
+
+    def die_on_the_new_store(source, target):
+        if source.name == "new":
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", die_on_the_new_store)
+        with pytest.raises(KeyboardInterrupt):
+            gf.write_cube(cube_of([3], "2000-03"), path, append=True)
+
+    xr.testing.assert_equal(
+        gf.write_cube(cube_of([3], "2000-03"), path, append=True), cube_of([1, 2, 3])
+    )
+
+
+def test_a_store_can_be_rewritten_from_itself(path):
+    stored = gf.write_cube(cube_of([1, 2]), path)
+
+    xr.testing.assert_equal(gf.write_cube(stored + 1, path), cube_of([2, 3]))
+
+
+def test_a_cube_opened_before_a_rewrite_does_not_mix_old_labels_with_new_values(path):
+    earlier = gf.write_cube(cube_of([1, 2]), path)
+    gf.write_cube(cube_of([8, 9], "2015"), path)
+
+    with pytest.raises(gf.StoreError, match="Open it again"):
+        earlier.load()
+
+
+def test_each_source_chunk_is_read_once(path):
+    reads = []
+
+    gf.write_cube(counting(cube_of(np.arange(40))["sst"], (7, 2, 2), reads), path)
+
+    assert sorted(reads) == [(block, 0, 0) for block in range(6)]
+
+
+def test_other_peoples_files_are_never_replaced(path, tmp_path):
+    cube_of([1, 2]).to_zarr(tmp_path / "theirs.zarr", consolidated=False)
+    gf.write_cube(cube_of([1, 2]), path)
+    (path / "notes.txt").write_text("mine")
+    before = snapshot(tmp_path)
+
+    for target, message in (
+        (tmp_path / "theirs.zarr", "not a cube store"),
+        (path, r"holds notes\.txt"),
+    ):
+        with pytest.raises(gf.StoreError, match=message):
+            gf.write_cube(cube_of([3, 4]), target)
+
+    assert snapshot(tmp_path) == before
+
+
+def test_two_writers_cannot_share_a_store(path):
+    with writing(path), pytest.raises(gf.StoreError, match="Another geofish run"):
+        gf.write_cube(cube_of([1, 2]), path)
+
+
+def test_a_newer_format_is_refused(path):
+    gf.write_cube(cube_of([1, 2]), path)
+    manifest = json.loads((path / "geofish.json").read_text())
+    (path / "geofish.json").write_text(json.dumps({**manifest, "format": 2}))
+
+    with pytest.raises(gf.StoreError, match="Upgrade geofish"):
+        gf.open_cube(path)
+
+
+def test_an_empty_selection_is_not_stored(path):
+    with pytest.raises(gf.InputError, match="selection is empty"):
+        gf.write_cube(cube_of([1, 2]).isel(lat=[1, 0]).sel(lat=slice(0, 10)), path)
+
+
+def test_any_file_of_fields_opens_as_a_cube(tmp_path):
+    kelvin = cube_of([293.15, 294.15])
+    kelvin["sst"].attrs["units"] = "K"
+    kelvin.to_netcdf(tmp_path / "cube.nc")
+
+    xr.testing.assert_allclose(gf.open_cube(tmp_path / "cube.nc"), cube_of([20, 21]))

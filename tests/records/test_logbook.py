@@ -1,0 +1,226 @@
+import gzip
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import geofish as gf
+
+CLEAN = "date,lat,lon,hooks,catch\n2009-01-15,-17.5,178.25,2000,12.5\n2009-02-03,-18.125,-179.5,1500,0\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, **options):
+        (tmp_path / "log.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return gf.read_records(tmp_path / "log.csv", **options)
+
+    return read_text
+
+
+def test_a_clean_logbook(read):
+    records = read(CLEAN)
+
+    assert records[["lon", "lat", "cell_size", "effort", "cpue"]].values.tolist() == [
+        [178.25, -17.5, 0, 2000, 6.25],
+        [180.5, -18.125, 0, 1500, 0],
+    ]
+    assert list(records["time"].astype(str)) == ["2009-01-15", "2009-02-03"]
+    assert list(records["time_end"].astype(str)) == ["2009-01-16", "2009-02-04"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("2000", "2.000"),
+        CLEAN.replace("2000", '"2,000"'),
+        CLEAN.replace("2000", "2 000"),
+        CLEAN.replace("\n", ",,,\n"),
+        CLEAN.replace("\n2009-02", "\n\n,,,,\ndate,lat,lon,hooks,catch\n2009-02"),
+        "sep=,\nLongline logbook, 2009\n\n" + CLEAN,
+        CLEAN + "Total,,,3500,12.5\n",
+        CLEAN.replace("date,lat,lon,hooks,catch", "DATE,Latitude (°),Long,Hooks,Catch"),
+        CLEAN.replace("-17.5", "17.5S").replace("178.25", "178.25° E").replace("-179.5", "W179.5"),
+        CLEAN.replace("-179.5", "180.5").replace("-17.5", "−17.5"),
+        CLEAN.replace("2009-01-15", "15/01/2009").replace("2009-02-03", "3/2/2009"),
+        CLEAN.replace("2009-01-15", "1/15/2009").replace("2009-02-03", "2/3/2009"),
+        CLEAN.replace("2009-01-15", "15.01.2009").replace("2009-02-03", "03.02.2009"),
+        CLEAN.replace("2009-01-15", "15-Jan-2009").replace("2009-02-03", '"February 3rd, 2009"'),
+        CLEAN.replace("2009-01-15", "20090115").replace("2009-02-03", "2009/2/3"),
+        CLEAN.replace("-15,", "-15 00:00:00,").replace("-03,", "-03T00:00Z,"),
+        CLEAN.replace("date", "Year,Month,Day")
+        .replace("2009-01-", "2009,Jan,")
+        .replace("2009-02-", "2009.0,2,"),
+    ],
+)
+def test_the_ways_that_people_save_it_give_the_same_records(read, text):
+    pd.testing.assert_frame_equal(read(text), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        (
+            CLEAN.replace("2009-01-15", "02/01/2009").replace("2009-02-03", "03/02/2009"),
+            "Line 2 .*`date_format`",
+            {"date_format": "%d/%m/%Y"},
+        ),
+        (
+            CLEAN.replace("2009-01-15", "15/01/09").replace("2009-02-03", "03/02/09"),
+            "four-digit year",
+            {"date_format": "%d/%m/%y"},
+        ),
+        (
+            "date;lat;lon;hooks;catch\n2009-02-03;-17;178;1,500;0\n",
+            "Line 2 .*'1,500'.*`decimal`",
+            {"decimal": "."},
+        ),
+        (CLEAN.replace("lat,lon", "Y,X"), "`columns`", {"columns": {"lat": "y", "lon": "X"}}),
+        (CLEAN.replace("catch", "prise é").encode("cp1252"), "`encoding`", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "`encoding`", {"encoding": "utf-16"}),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, options):
+    with pytest.raises(gf.InputError, match=message):
+        read(text)
+
+    last = read(text, **options).iloc[-1]
+
+    assert (str(last["time"].date()), last["effort"]) == ("2009-02-03", 1500)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\n\n" + CLEAN.replace("12.5", "12 kg"), "Line 4 .*'12 kg' in the column 'catch'"),
+        (CLEAN.replace("-17.5", "17°30'S"), "decimal degrees"),
+        (CLEAN.replace("-17.5", "17.5E"), "decimal degrees"),
+        (CLEAN.replace("12.5", "inf"), "'inf'"),
+        (CLEAN.replace("02-03", "02-30"), "Line 3 .*'2009-02-30'"),
+        (CLEAN.replace("2009-01-15", "39828"), "'39828'"),
+        (CLEAN.replace("12.5", "12,5"), "Line 2 .* more values"),
+        (CLEAN.replace("12.5", "1,2,3,4,5"), "line 2, saw 9"),
+        (CLEAN.replace("hooks", "Latitude"), "lat, Latitude, which could each"),
+        (CLEAN.replace("hooks", "catch"), "two columns called 'catch'"),
+        (CLEAN.replace("date", "when"), "no column of dates"),
+        (CLEAN.splitlines()[0], "no rows"),
+        ("", "no header"),
+        (b"PK\x03\x04 a workbook", "Save the records as CSV"),
+    ],
+)
+def test_what_cannot_be_read_is_named(read, text, message):
+    with pytest.raises(gf.InputError, match=message):
+        read(text)
+
+
+def test_every_row_left_out_is_counted_and_logged(read, caplog):
+    rows = ["2009-03-01,,170,1,1", ",1,170,1,1", "2009-03-01,95,170,1,1", "2009-03-01,1,170,0,5"]
+    rows += ["2009-03-01,1,170,NA,5", "2009-03-01,1,170,1,-999", "2009-03-01,1,170,1,"]
+
+    with caplog.at_level(logging.INFO, "geofish"):
+        records = read(CLEAN + "\n".join(rows))
+
+    assert len(records) + sum(records.attrs["dropped"].values()) == records.attrs["rows_read"] == 9
+    assert records.attrs["dropped"] == {
+        "without a position": 1,
+        "without a date": 1,
+        "with an impossible position": 1,
+        "without effort": 2,
+        "with a negative catch": 1,
+        "with an empty catch, which is not a zero": 1,
+    }
+    assert all(reason in caplog.text for reason in records.attrs["dropped"])
+
+
+def test_a_time_of_day_is_an_instant_in_utc(read):
+    records = read(
+        CLEAN.replace("2009-01-15", "2009-02-01T03:30:00+12:00").replace("02-03", "02-03 1:05 PM")
+    )
+
+    assert list(records["time"].astype(str)) == ["2009-01-31 15:30:00", "2009-02-03 13:05:00"]
+    assert records["time"].equals(records["time_end"].rename("time"))
+
+
+def test_gridded_rows_at_round_positions_must_say_if_they_are_corners(read):
+    text = "year,month,lat,lon,catch,effort\n2009,12,-10,175,6,3\n"
+
+    with pytest.raises(gf.InputError, match="`position`"):
+        read(text, cell_size=5)
+    (record,) = read(text, cell_size=5, position="southwest").to_dict("records")
+
+    assert (record["lat"], record["lon"], record["cpue"]) == (-7.5, 177.5, 2)
+    assert str(record["time_end"].date()) == "2010-01-01"
+
+
+def test_sets_that_caught_only_other_species_are_zeros(read):
+    text = (
+        "date,lat,lon,hooks,species,catch\n2009-01-01,1,1,1000,ALB,4\n2009-01-01,1,1,1000,YFT,9\n"
+    )
+    text += "2009-01-02,1,1,500,YFT,3\n2009-01-02,1,1,500,BET,1\n"
+
+    with pytest.raises(gf.InputError, match="several species"):
+        read(text)
+    assert read(text, species="alb")[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0]]
+
+
+def test_a_species_may_be_a_column(read):
+    assert list(read(CLEAN.replace("catch", "Albacore"), species="albacore")["catch"]) == [12.5, 0]
+
+
+def test_other_columns_are_kept_as_typed(read):
+    records = read("month,lat,lon,present,vessel,flag,depth\nMay,1,2,yes,007,NA,30\n")
+
+    assert records.loc[0, ["month", "presence", "vessel", "flag", "depth"]].tolist() == [
+        5,
+        1,
+        "007",
+        "NA",
+        30,
+    ]
+
+
+def test_records_survive_a_round_trip_through_csv(read, tmp_path):
+    records = read(CLEAN)
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(records.to_csv(index=False).encode()))
+
+    again = gf.read_records(tmp_path / "log.csv.gz", per=1000)
+
+    pd.testing.assert_frame_equal(again[records.columns], records)
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(0, 1e7).map(lambda value: round(value, 2))), min_size=1, max_size=5
+    ),
+    st.sampled_from([".,", ",.", ". ", ",'"]),
+)
+def test_numbers_in_any_local_style_keep_their_value(tmp_path_factory, rows, marks):
+    path = tmp_path_factory.mktemp("styles") / "log.csv"
+    local = [f"{value:,.2f}".translate(str.maketrans(".,", marks)) for (value,) in rows]
+    path.write_text("year;lat;lon;catch\n" + "".join(f"2009;1;1;{text}\n" for text in local))
+
+    np.testing.assert_allclose(gf.read_records(path)["catch"], [value for (value,) in rows])
+
+
+def test_cpue_is_a_ratio_of_sums(read):
+    records = read("year,lat,lon,hooks,catch\n2009,1,1,100,2\n2009,1,1,1900,6\n2010,1,1,500,0\n")
+
+    assert list(gf.pooled_cpue(records, "time")) == pytest.approx([4, 0])
+
+
+def test_real_trawls_keep_their_values(data):
+    plain = pd.read_csv(data / "catch/anchovy_trawls.csv")
+
+    records = gf.read_records(data / "catch/anchovy_trawls.csv", columns={"presence": "anchPA"})
+
+    np.testing.assert_allclose(
+        records[["lon", "lat", "presence", "sst"]], plain[["lon", "lat", "anchPA", "sst"]]
+    )

@@ -1,0 +1,115 @@
+import csv
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import geofish as gf
+from geofish.records import tables
+
+TABLE = """YY,MM,LAT5,LON5,HHOOKS,ALB_C,ALB_N,YFT_C,YFT_N
+2009,1,10S,175W,20,0.6,40,0,0
+2009,1,05S,175E,10.5,0,0,1,30
+2009,2,00N,180W,0,0,0,0,0
+2009,12,15S,180W,40,2,0,1,30
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "longline.csv").write_text(TABLE)
+    return tmp_path / "longline.csv"
+
+
+def test_corners_hundreds_and_withheld_cells(table):
+    records = gf.read_records(table, species="alb")
+
+    assert records[["lon", "lat", "cell_size", "catch", "effort", "cpue"]].values.tolist() == [
+        [187.5, -7.5, 5, 40, 2000, 20],
+        [177.5, -2.5, 5, 0, 1050, 0],
+    ]
+    assert list(records.loc[0, ["time", "time_end"]]) == list(
+        pd.to_datetime(["2009-01", "2009-02"])
+    )
+    assert records.attrs["units"]["cpue"] == "fish per 1,000 hooks"
+    assert list(records.attrs["dropped"].values()) == [1, 1]
+
+
+def test_tonnes_are_another_unit_of_the_same_effort(table):
+    records = gf.read_records(table, species="ALB", unit="tonnes", per=100)
+
+    assert list(records["cpue"]) == pytest.approx([0.03, 0, 0.05])
+    assert records.attrs["units"]["cpue"] == "tonnes per 100 hooks"
+
+
+def test_older_headers_by_quarter_and_one_degree(tmp_path):
+    (tmp_path / "old.csv").write_text(
+        "yy,qtr,lat_short,lon_short,flag_id,hhooks,alb_n\n2009,2,11S,175W,FJ,20,40\n"
+    )
+
+    (record,) = gf.read_records(tmp_path / "old.csv", "ALB").to_dict("records")
+
+    assert (record["lon"], record["lat"], record["cell_size"], record["flag_id"]) == (
+        -174.5,
+        -10.5,
+        1,
+        "FJ",
+    )
+    assert (record["time"].month, record["time_end"].month) == (4, 7)
+
+
+@pytest.mark.parametrize("species", [None, "ALBACORE"])
+def test_the_species_must_be_one_of_the_tables(table, species):
+    with pytest.raises(gf.InputError, match="Choose from: ALB, YFT"):
+        gf.read_records(table, species)
+
+
+def test_a_zip_with_two_tables_needs_a_choice(tmp_path):
+    with zipfile.ZipFile(tmp_path / "both.zip", "w") as archive:
+        for name, text in (("a.csv", TABLE), ("b.CSV", TABLE), ("coverage.csv", "yy,hooks\n1,2")):
+            archive.writestr(name, text)
+
+    with pytest.raises(gf.InputError, match=r"a\.csv, b\.CSV\. Name one with `member`"):
+        gf.read_records(tmp_path / "both.zip", "ALB")
+    assert len(gf.read_records(tmp_path / "both.zip", "ALB", member="b.CSV")) == 2
+
+
+def test_a_zip_that_is_too_large_or_cut_short_fails(tmp_path, monkeypatch):
+    path = tmp_path / "table.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", TABLE * 100)
+    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+
+    with pytest.raises(gf.InputError, match="more than 1,000 bytes"):
+        gf.read_records(path, "ALB")
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(gf.InputError, match="cut short"):
+        gf.read_records(path, "ALB")
+
+
+def test_the_published_zip_agrees_with_a_plain_reading_and_with_its_cwp_codes(data):
+    path = data / "catch/WCPFC_L_PUBLIC_BY_YY_MM.zip"
+    with zipfile.ZipFile(path).open("WCPFC_L_PUBLIC_BY_YY_MM.csv") as file:
+        rows = list(csv.DictReader(io.TextIOWrapper(file)))
+
+    records = gf.read_records(path, species="YFT")
+
+    assert len(records) == len(rows) - 85_091
+    assert records["catch"].sum() == pytest.approx(sum(float(row["YFT_N"]) for row in rows))
+    assert records["effort"].sum() == pytest.approx(100 * sum(float(row["HHOOKS"]) for row in rows))
+    # A CWP code holds the quadrant, and the corner nearest to 0°, 0°.
+    code = records["cwp_grid"].astype(str)
+    quadrant, lat, lon = (code.str[part].astype(int) for part in (1, slice(2, 4), slice(6, 9)))
+    np.testing.assert_array_equal(
+        records["lat"], (lat + 2.5) * np.where(quadrant.isin([2, 3]), -1, 1)
+    )
+    np.testing.assert_array_equal(
+        records["lon"], np.where(quadrant > 2, 360 - (lon + 2.5), lon + 2.5)
+    )
+
+
+def test_another_gear_is_not_taken_for_longline(data):
+    with pytest.raises(gf.InputError, match="without HHOOKS"):
+        gf.read_records(data / "catch/WCPFC_S_PUBLIC_BY_YY_MM.zip", "SKJ")

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import geofish as gf
+
+KELVIN = 273.15
+
+
+@pytest.mark.parametrize(
+    ("path", "variable", "offset", "first_step"),
+    [
+        ("ocean/sst_1990-2009.nc", "sst", 0, ("1990-01-01", "month")),
+        ("ocean/sst_tropics_1991-2021.nc", "sst", 0, ("1991-01-01", "month")),
+        ("ocean/temperature_monthly.nc", "temperature", 0, None),
+        ("ocean/oxygen_annual.nc", "oxygen", 0, None),
+        ("ocean/elevation_east_pacific.nc", "elevation", 0, None),
+        ("formats/cmems/ostia_daily_2003_subset.nc", "analysed_sst", KELVIN, ("2003-01-01", "day")),
+        ("formats/cmems/cmems_oc_l4_chl_monthly_motu.nc", "CHL", 0, ("2010-01-01", "month")),
+        ("formats/cmems/glorys12_mlotst_peru_201811.nc", "mlotst", 0, ("2018-11-01", "day")),
+        ("formats/cmems/ctd_bgc_o2.nc", "o2", 0, ("2023-12-31", "day")),
+        ("formats/era5/data_stream-moda_stepType-avgad.nc", "tp", 0, ("2005-01-01", "month")),
+        ("formats/era5/era5_oldcds_sst_tp_hourly.nc", "sst", KELVIN, ("2020-02-01", "hour")),
+        ("formats/other/cmap_precip.mon.ltm.nc", "precip", 0, None),
+        ("formats/other/cobe2_sst_1998.nc", "sst", 0, ("1998-01-01", "month")),
+        ("formats/other/mur_sst_california.nc", "analysed_sst", KELVIN, ("2022-04-10", "day")),
+    ],
+)
+def test_values_equal_xarrays_at_the_same_places(data, path, variable, offset, first_step):
+    stored = xr.open_dataset(data / path, decode_times=False)[variable]
+    lat, lon = stored.dims[-2:]
+    stored = stored.assign_coords({lon: stored[lon] % 360}).sortby([lat, lon])
+
+    result = gf.open_field(data / path, variable)
+
+    expected = stored.sel(
+        {lat: result["lat"].values, lon: result["lon"].values % 360},
+        method="nearest",
+        tolerance=1e-3,
+    )
+    np.testing.assert_allclose(result, expected - offset, atol=1e-4, rtol=1e-6)
+    if first_step:
+        assert (str(result["time"].values[0])[:10], result["time"].attrs["step"]) == first_step
+
+
+def test_a_repeated_column_is_dropped(data):
+    result = gf.open_field(data / "formats/other/etopo20.cdf")
+
+    np.testing.assert_allclose(result["lon"], (np.arange(1080) + 0.5) / 3 - 180, atol=1e-9)
+    assert result.sel(lat=32, lon=88, method="nearest") > 4000
+
+
+def test_depth_labelled_as_pressure_names_its_option(data):
+    path = data / "formats/other/godas_erddap_apdrc.nc"
+
+    with pytest.raises(gf.InputError, match="millibar.*`depth_units`"):
+        gf.open_field(path)
+    result = gf.open_field(path, depth_units="m", quantity="temperature")
+    assert result.attrs["depth"] == 105
+    stored = xr.open_dataset(path)["potdsl"].squeeze()
+    np.testing.assert_allclose(result, stored.where(stored > -1e30) - KELVIN, atol=1e-4)
+
+
+def test_a_curvilinear_model_grid_is_refused(data):
+    with pytest.raises(gf.InputError, match="curvilinear"):
+        gf.open_field(data / "formats/models/tos_Omon_CESM2-FV2_historical_r1i1p1f1_gn_200001.nc")

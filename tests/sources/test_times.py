@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import geofish as gf
+from tests.helpers import field, series
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def open_times(numbers, units, bounds=None, options=None, **attrs):
+        dataset = series(np.arange(len(numbers)), numbers).to_dataset()
+        dataset["time"].attrs = {"units": units, **attrs}
+        if bounds:
+            dataset["time_bounds"] = (("time", "end"), bounds)
+            dataset["time"].attrs["bounds"] = "time_bounds"
+        dataset.to_netcdf(tmp_path / "times.nc")
+        return gf.open_field(tmp_path / "times.nc", **(options or {}))
+
+    return open_times
+
+
+def labels(result):
+    return [str(time)[:10] for time in result["time"].values], result["time"].attrs["step"]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "units", "attrs"),
+    [
+        ([0, 31, 60], "days since 2004-01-01", {}),
+        ([15.5, 45.5, 75.5], "days since 2004-1-1 00:00:00", {}),
+        ([30, 59, 90], "days since 2004-01-01", {"calendar": "GREGORIAN"}),
+        ([731110.5, 731140, 731169.5], "days since 0001-01-01", {"calendar": "noleap"}),
+        ([29, 59, 89], "days since 2004-01-01", {"calendar": "360_day"}),
+        ([0.5, 1.5, 2.5], "months since 2004-01-01 00:00:00", {}),
+        ([6, 750, 1446], "hours since 2004-01-01T00:00:00Z", {}),
+        ([31, 60, 91], "days since 2004-01-01", {"bounds": [[0, 31], [31, 60], [60, 91]]}),
+        ([31, 60, 91], "days since 2004-01-01", {"options": {"stamp": "end"}}),
+    ],
+)
+def test_months_are_keyed_on_year_and_month(opened, numbers, units, attrs):
+    assert labels(opened(numbers, units, **attrs)) == (
+        ["2004-01-01", "2004-02-01", "2004-03-01"],
+        "month",
+    )
+
+
+@pytest.mark.parametrize(
+    ("numbers", "first", "step"),
+    [
+        ([0.5, 1.5, 3.5], "2004-01-01", "day"),
+        ([0, 0.25, 0.5], "2004-01-01", "6hour"),
+        ([45, 136, 228], "2004-01-01", "quarter"),
+        ([182, 548], "2004-01-01", "year"),
+        ([14], "2004-01-15", "day"),
+    ],
+)
+def test_other_steps_are_read_from_the_spacing(opened, numbers, first, step):
+    starts, found = labels(opened(numbers, "days since 2004-01-01"))
+
+    assert (starts[0], found) == (first, step)
+
+
+def test_composites_need_to_know_what_their_stamp_marks(opened):
+    with pytest.raises(gf.InputError, match="8day steps.*`stamp`"):
+        opened([4, 12, 20], "days since 2004-01-01")
+
+    result = opened([4, 12, 20], "days since 2004-01-01", options={"stamp": "middle"})
+
+    assert labels(result) == (["2004-01-01", "2004-01-09", "2004-01-17"], "8day")
+
+
+@pytest.mark.parametrize("numbers", [[-31, 60, 152], [0, 45, 90], [74, 440]])
+def test_steps_off_the_calendar_ask_for_the_step(opened, numbers):
+    with pytest.raises(gf.InputError, match="`step`"):
+        opened(numbers, "days since 2004-01-01")
+
+
+def test_days_of_a_360_day_year_are_refused(opened):
+    with pytest.raises(gf.InputError, match="360-day"):
+        opened([57, 58, 59, 60], "days since 2004-01-01", calendar="360_day")
+
+
+@pytest.mark.parametrize(
+    ("units", "attrs"),
+    [
+        ("days since 0001-01-01", {}),
+        ("days since 0000-01-01", {}),
+        ("days since 1981-01-01", {"climatology": "b"}),
+    ],
+)
+def test_a_climatology_is_indexed_by_month(opened, units, attrs):
+    result = opened(15 + 30.4 * np.arange(12), units, **attrs)
+
+    assert result.dims == ("month", "lat", "lon")
+    assert list(result["month"]) == list(range(1, 13))
+
+
+def test_a_single_time_can_be_called_static_or_a_month(opened):
+    assert opened([14], "days since 2004-01-01", options={"step": "static"}).dims == ("lat", "lon")
+
+
+def test_times_without_units_fail(opened):
+    with pytest.raises(gf.InputError, match="days since 1950"):
+        opened([1, 2], "seconds")
+
+
+def test_files_without_a_time_axis_are_dated_by_name(tmp_path):
+    for name, value in (("chl_2010_02.nc", 2), ("chl_2009_12.nc", 1)):
+        field(value, [0], [0]).to_netcdf(tmp_path / name)
+
+    result = gf.open_field(tmp_path / "chl_*.nc")
+
+    assert labels(result) == (["2009-12-01", "2010-02-01"], "month")
+    assert list(result.values.ravel()) == [1, 2]
+    field(3, [0], [0]).to_netcdf(tmp_path / "chl_mean.nc")
+    with pytest.raises(gf.InputError, match=r"chl_mean\.nc .* no single date"):
+        gf.open_field(tmp_path / "chl_*.nc")
+
+
+def test_a_daily_series_that_xarray_resampled_is_read_as_monthly(tmp_path):
+    series(np.ones(90), pd.date_range("2001", periods=90)).to_netcdf(tmp_path / "daily.nc")
+    monthly = gf.open_field(tmp_path / "daily.nc").resample(time="MS").mean()
+    monthly.to_netcdf(tmp_path / "monthly.nc")
+
+    assert gf.resample(monthly, "quarter")[0, 0, 0] == 1
+    assert labels(gf.open_field(tmp_path / "monthly.nc"))[1] == "month"

@@ -1,0 +1,272 @@
+import hashlib
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import geofish as gf
+from geofish.cube import blocks
+from geofish.report import page
+from geofish.study import fit_stage, outputs, stages
+from tests.helpers import snapshot, variant, write_study
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "DOTS_PER_INCH", 30)
+        yield
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    gf.run(write_study(folder), folder / "out")
+    return folder
+
+
+@pytest.fixture
+def study(first_run, tmp_path):
+    """The recipe, and a copy of the results of its first run."""
+    shutil.copytree(first_run / "out", tmp_path / "out")
+    return SimpleNamespace(recipe=first_run / "recipe.yaml", out=tmp_path / "out")
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Counts of the blocks written and the comparisons made."""
+    counts = {"blocks": 0, "fits": 0}
+
+    def count(module, name, kind):
+        function = getattr(module, name)
+
+        def counted(*arguments, **options):
+            counts[kind] += 1
+            return function(*arguments, **options)
+
+        monkeypatch.setattr(module, name, counted)
+
+    count(blocks, "_write_block", "blocks")
+    count(fit_stage, "compare", "fits")
+    return counts
+
+
+def test_a_run_writes_the_promised_files(study):
+    maps, metrics = xr.open_zarr(study.out / "maps.zarr"), pd.read_csv(study.out / "metrics.csv")
+    provenance = json.loads((study.out / "provenance.json").read_text())
+
+    assert list(maps["scenario"].values) == ["baseline", "warmer"]
+    assert maps["prediction"].dims == ("scenario", "time", "lat", "lon")
+    assert maps["prediction"][:, :, :5, :5].isnull().all()
+    assert maps["prediction"][:, :, 5:].notnull().all()
+    assert ",".join(metrics) == "model,group,split,fold,horizon,class,metric,value"
+    assert set(metrics["model"]) == {"xgboost", "selected", "climatology"}
+    assert set(pd.read_csv(study.out / "predictions.csv")["split"]) == {"validation", "test"}
+    logbook = study.recipe.with_name("logbook.csv").read_bytes()
+    assert provenance["inputs"][-1]["sha256"] == hashlib.sha256(logbook).hexdigest()
+    assert "xarray" in provenance["libraries"]
+    assert len(list((study.out / "figures").glob("*.png"))) == 6
+
+
+def test_the_saved_model_and_cube_reproduce_the_scenario(study):
+    model, cube = (
+        gf.load_model(study.out / "models/selected.geofish"),
+        gf.open_cube(study.out / "cube.zarr"),
+    )
+
+    warmer = gf.predict(model, cube.assign(sst=cube["sst"] + 2))
+
+    np.testing.assert_array_equal(warmer, xr.open_zarr(study.out / "maps.zarr")["prediction"][1])
+
+
+def test_the_findings_state_the_numbers_of_the_maps(study):
+    maps = xr.open_zarr(study.out / "maps.zarr").load()
+    area = np.cos(np.radians(maps["lat"])) * maps["fished"]
+    before, after = maps["prediction"].weighted(area).mean(["time", "lat", "lon"]).values
+
+    findings = " ".join(gf.run(study.recipe, study.out).findings)
+
+    assert f"goes from {before:#.3g} to {after:#.3g} catch per 1,000 hooks" in findings
+    assert "beats the climatology baseline" in findings
+    assert "Held fixed: chl" in findings
+
+
+def test_an_unchanged_rerun_does_nothing(study, work):
+    before = snapshot(study.out)
+
+    assert gf.run(study.recipe, study.out).was_up_to_date
+
+    assert work == {"blocks": 0, "fits": 0}
+    assert snapshot(study.out) == before
+
+
+def test_another_scenario_costs_only_its_own_maps(study, work):
+    gf.run(
+        variant(study.recipe, scenarios={"warmer": None, "poorer": {"chl": {"scale": 0.5}}}),
+        study.out,
+    )
+
+    # Five years of prediction, change and extrapolation.
+    assert work == {"blocks": 15, "fits": 0}
+    assert [path.name for path in (study.out / "figures").glob("scenario*")] == [
+        "scenario_1_poorer.png"
+    ]
+
+
+def test_a_changed_amount_under_the_same_name_is_recomputed(study):
+    gf.run(variant(study.recipe, scenarios={"warmer": {"sst": {"add": 0}}}), study.out)
+
+    assert abs(xr.open_zarr(study.out / "maps.zarr")["change"]).max() == 0
+
+
+def test_edited_records_refit_the_model_but_keep_the_cube(tmp_path, work):
+    recipe = write_study(tmp_path, scenarios={})
+    gf.run(recipe, tmp_path / "out")
+    before = xr.open_zarr(tmp_path / "out/maps.zarr")["prediction"].mean().compute()
+    chunk = (tmp_path / "out/cube.zarr/sst/c/0/0/0").stat()
+    pd.read_csv(tmp_path / "logbook.csv").assign(hooks=2000).to_csv(
+        tmp_path / "logbook.csv", index=False
+    )
+
+    gf.run(recipe, tmp_path / "out")
+
+    assert work["fits"] == 2
+    assert (tmp_path / "out/cube.zarr/sst/c/0/0/0").stat().st_mtime_ns == chunk.st_mtime_ns
+    after = xr.open_zarr(tmp_path / "out/maps.zarr")["prediction"].mean().compute()
+    assert after.item() == pytest.approx(before.item() / 2, rel=0.02)
+
+
+def test_lost_outputs_are_made_again(study, work):
+    before = snapshot(study.out)
+    (study.out / "metrics.csv").unlink()
+    (study.out / "maps.zarr/prediction/c/1/0/0/0").unlink()
+
+    gf.run(study.recipe, study.out)
+
+    assert work == {"blocks": 1, "fits": 0}
+    assert (study.out / "metrics.csv").read_bytes() == before[study.out / "metrics.csv"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"variables": {"sst": {"path": "sts.nc"}}}, "Did you mean 'sst.nc'"),
+        ({"variables": {"sst": {"variable": "temp"}}}, "Variable 'sst': .* has no variable 'temp'"),
+        ({"variables": {"sst": {"units": "K"}}}, "said to be in 'K'"),
+        ({"variables": {"sst": {"depth": 150}}}, "no depth axis"),
+        ({"grid": {"south": 10, "north": 20}}, "lies outside the data"),
+        ({"period": {"end": 2007}}, "lacks 24 month"),
+        ({"grid": {"north": -15}}, "No record lies in the study"),
+        ({"validation": {"test": {"start": 2006}}}, "no record to test on"),
+        ({"models": ["xgbost"]}, "Did you mean 'xgboost'"),
+        ({"target": "weight"}, "Unknown target"),
+        ({"features": ["sst", "wind"]}, "Unknown feature 'wind'"),
+        ({"features": ["chl"]}, "does not use"),
+        ({"records": None}, "geofish cube"),
+        ({"records": {"columns": {"catch": "kg"}}}, "no column 'kg'"),
+    ],
+)
+def test_a_mistake_stops_before_any_work_and_touches_nothing(study, work, changes, message):
+    before = snapshot(study.out)
+
+    with pytest.raises(gf.GeofishError, match=message):
+        gf.run(variant(study.recipe, **changes), study.out)
+
+    assert work == {"blocks": 0, "fits": 0}
+    assert snapshot(study.out) == before
+
+
+@pytest.mark.parametrize(("module", "name"), [(stages, "write_report"), (outputs.shutil, "move")])
+def test_an_interrupted_run_resumes(study, work, monkeypatch, module, name):
+    recipe, before = variant(study.recipe, period={"start": 2002}), snapshot(study.out)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(module, name, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            gf.run(recipe, study.out)
+    assert name == "move" or snapshot(study.out) == before
+    done = dict(work)
+
+    gf.run(recipe, study.out)
+
+    assert work == done
+    assert xr.open_zarr(study.out / "maps.zarr").sizes["time"] == 48
+    assert "2002-01 to 2005-12" in (study.out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["report.html", "figures/skill.png", "models", "cube.zarr/notes.txt"]
+)
+def test_someone_elses_file_stops_the_run(first_run, tmp_path, work, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+
+    with pytest.raises(gf.StoreError, match=name.split("/")[0]):
+        gf.run(first_run / "recipe.yaml", tmp_path)
+
+    assert work == {"blocks": 0, "fits": 0}
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_edited_output_is_kept_and_so_are_files_beside_it(study):
+    (study.out / "figures/mine.png").write_text("mine")
+    (study.out / "metrics.csv").write_text("my notes")
+
+    with pytest.raises(gf.StoreError, match="has been edited"):
+        gf.run(study.recipe, study.out)
+    (study.out / "metrics.csv").rename(study.out / "notes.csv")
+    gf.run(study.recipe, study.out)
+
+    assert (study.out / "figures/mine.png").read_text() == "mine"
+    assert (study.out / "notes.csv").read_text() == "my notes"
+
+
+def test_two_runs_cannot_share_a_folder(study):
+    with (
+        outputs.OutputFolder(study.out).writing(),
+        pytest.raises(gf.StoreError, match="Another geofish run"),
+    ):
+        gf.run(variant(study.recipe, seed=1), study.out)
+
+
+def test_users_text_stays_text(study):
+    markup = "<script>alert(1)</script> $\\frac{$ ../.."
+
+    gf.run(variant(study.recipe, title=markup, scenarios={markup: {"sst": {"add": 1}}}), study.out)
+
+    html = (study.out / "report.html").read_text()
+    assert "<script>" not in html
+    assert "&lt;script&gt;alert(1)" in html
+    assert (study.out / "figures/scenario_2__script_alert_1_script_frac.png").exists()
+
+
+def test_a_model_without_skill_is_reported_so(study):
+    results = gf.run(
+        variant(study.recipe, features=["chl"], scenarios=None, target="lat"), study.out
+    )
+
+    assert "does worse than the climatology baseline" in results.findings[1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "dims"),
+    [
+        ({"target": "presence", "variables": {"sst": {"lags": [1]}}}, ("time",)),
+        ({"period": {"step": "quarter"}, "features": ["sst", "chl", "lat", "quarter"]}, ("time",)),
+        ({"period": {"step": "year"}, "grid": {"resolution": 5}}, ("time",)),
+        ({"variables": {"sst": {"climatology": True}}}, ("month",)),
+    ],
+)
+def test_other_kinds_of_study_run_to_a_report(study, changes, dims):
+    results = gf.run(variant(study.recipe, **changes), study.out)
+
+    assert xr.open_zarr(study.out / "maps.zarr")["prediction"].dims[1:-2] == dims
+    assert "nan" not in " ".join(results.findings).split()
+    assert ("AUC" in results.findings[1]) == ("target" in changes)
