@@ -121,6 +121,11 @@ def infer_step(stamps: np.ndarray) -> str | None:
     return step
 
 
+def timing_of(field: "xr.DataArray") -> str | None:
+    """The dimension along which a field changes in time; None if it is static."""
+    return next((dim for dim in ("time", *CYCLES) if dim in field.dims), None)
+
+
 def time_step(field: "xr.DataArray | xr.Dataset") -> str:
     """The step of a series: its time coordinate's `step` attribute, or else its spacing."""
     time = field["time"]

@@ -21,6 +21,7 @@ from geofish.core.steps import (
     format_time,
     spans_from,
     time_step,
+    timing_of,
 )
 from geofish.cube.blocks import Identity
 from geofish.cube.store import open_store, require_replaceable, write_store, writing
@@ -80,7 +81,6 @@ class CubePlan:
                 path,
                 self.identities,
                 kind="cube",
-                description="Building the cube",
                 reuse=reuse,
             )
         return open_store(path)
@@ -218,7 +218,7 @@ def _refusing_empty_maps(variable: xr.DataArray, step: str) -> xr.DataArray:
     """A map with no value at all is a fault of its source, and must not be stored as finished."""
     if "depth" in variable.dims:
         return variable
-    timing = next((str(dim) for dim in variable.dims if dim in ("time", *CYCLES)), None)
+    timing = timing_of(variable)
     labels = variable[timing].values if timing else None
     whole_maps = variable.data.rechunk(dict.fromkeys(range(bool(timing), variable.ndim), -1))
     checked = da.map_blocks(

@@ -71,7 +71,6 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
             path,
             identities,
             kind="cube",
-            description="Writing the cube",
             unchanged=unchanged,
         )
     return open_store(path)

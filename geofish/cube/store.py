@@ -80,7 +80,6 @@ def write_store(
     identities: Mapping[str, Identity],
     *,
     kind: str,
-    description: str,
     reuse: Path | None = None,
     unchanged: Callable[[Block], bool] = lambda block: False,
 ) -> None:
@@ -101,11 +100,17 @@ def write_store(
 
     pending = [b for b in blocks if b.key not in found and not (apart / b.key).exists()]
     names = dict.fromkeys(block.variable for block in pending)
-    if pending:
-        writes = [
-            block_writes(dataset[n], [b for b in pending if b.variable == n], apart) for n in names
-        ]
-        progress.compute(description, *writes)
+    writes = {
+        name: block_writes(dataset[name], [b for b in pending if b.variable == name], apart)
+        for name in names
+    }
+    # Maps share their predictions. A cube's variables go one by one: a series and its climatology,
+    # computed together, would want the same chunks in different orders and pile them up.
+    if kind == "cube":
+        for name, write in writes.items():
+            progress.compute(f"Building {name}", write)
+    elif writes:
+        progress.compute("Predicting", *writes.values())
 
     remove_folder(new)
     _write_skeleton(dataset, new)

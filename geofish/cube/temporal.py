@@ -19,7 +19,7 @@ from geofish.core.steps import (
     time_step,
 )
 from geofish.spatial.reduction import weighted_mean
-from geofish.spatial.weights import season_weights, time_weights
+from geofish.spatial.weights import step_weights, time_weights
 
 # Two months are not a quarter, but a month that lacks a few days is still that month.
 MIN_COVERAGE = 0.8
@@ -44,7 +44,7 @@ def resample(
     if "month" in field.dims and step == "quarter":
         require_share("min_coverage", min_coverage)
         quarters = np.arange(1, 5)
-        weights = season_weights(field["month"].values, "month", season_spans(quarters, step))
+        weights = step_weights(field, season_spans(quarters, step))
         how = f"quarterly mean (coverage {min_coverage:g} or more)"
         return _mean_over(field, "month", weights, min_coverage, coordinate(step, quarters), how)
     _require_series(field)

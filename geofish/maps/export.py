@@ -49,7 +49,7 @@ def store_maps(maps: xr.Dataset, path: Path, identity: Identity, reuse: Path | N
     """Write maps as zarr. Blocks already stored with the same `identity` are not computed again."""
     identities = dict.fromkeys(map(str, maps.data_vars), identity)
     with writing(path):
-        write_store(maps, path, identities, kind="maps", description="Predicting", reuse=reuse)
+        write_store(maps, path, identities, kind="maps", reuse=reuse)
 
 
 def require_writable(path: Path) -> None:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.task_spec import Task, TaskRef
+from scipy.sparse import csr_array
 
 from geofish.core.axes import DIMENSION_ORDER, wrap_longitudes
 from geofish.core.errors import InputError, suggestion
-from geofish.core.feature import COORDINATE_FEATURES, Feature
+from geofish.core.feature import COORDINATE_FEATURES, POSITION, Feature
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import (
     CYCLES,
@@ -19,74 +21,90 @@ from geofish.core.steps import (
     season_spans,
     shift_time,
     time_spans,
+    timing_of,
     year_of,
 )
 from geofish.cube.temporal import MIN_COVERAGE
 from geofish.model.fitted import Model
 from geofish.model.inputs import require_unit
 from geofish.spatial.reduction import weighted_mean
-from geofish.spatial.weights import season_weights, time_weights
+from geofish.spatial.weights import step_weights
 
 CELLS_IN_A_BLOCK = 1_000_000
-TIMINGS = ("time", *CYCLES)
+
+
+class Layer:
+    """One input of the maps' blocks, with length 1 along the axes that it lacks.
+
+    A lagged series or a climatology stays on its own steps, and `weights` carry it to the maps'
+    steps within each block's task. As tasks of their own, dask would spread a climatology over
+    the whole period before predicting any of it.
+    """
+
+    def __init__(
+        self, array: da.Array, axis: int, weights: csr_array | None, chunks: tuple
+    ) -> None:
+        self.array, self.axis, self.weights = array, axis, weights
+        self._starts = np.cumsum([0, *chunks[axis]]) if chunks else np.zeros(1, int)
+        self._own_starts = np.cumsum([0, *array.chunks[axis]]) if chunks else self._starts
+
+    @property
+    def token(self) -> tuple:
+        weights = self.weights
+        return self.array.name, weights is not None and (
+            weights.indptr,
+            weights.indices,
+            weights.data,
+        )
+
+    def block(self, index: tuple[int, ...]) -> Task | TaskRef:
+        """What gives this layer's values for one block of the maps."""
+        own = [min(i, count - 1) for i, count in zip(index, self.array.numblocks, strict=True)]
+        if self.weights is None:
+            return TaskRef((self.array.name, *own))
+        rows = self.weights[self._starts[index[self.axis]] : self._starts[index[self.axis] + 1]]
+        starts = self._own_starts
+        touched = np.unique(np.searchsorted(starts, rows.indices, "right") - 1).tolist() or [0]
+        steps = np.concatenate([np.arange(starts[chunk], starts[chunk + 1]) for chunk in touched])
+        before, after = own[: self.axis], own[self.axis + 1 :]
+        blocks = (TaskRef((self.array.name, *before, chunk, *after)) for chunk in touched)
+        return Task(None, _in_step, self.axis, rows[:, steps], *blocks)
 
 
 class Layers(NamedTuple):
-    """Dask arrays that broadcast to `template`, with length 1 along the axes that they lack.
+    """A layer for each feature, and the coordinates and blocks of the maps.
 
     `sea` is NaN on land, for models whose own features do not tell land from sea.
     """
 
-    features: list[da.Array]
-    sea: da.Array | None
+    features: list[Layer]
+    sea: Layer | None
     template: xr.DataArray
+
+
+class _Timing(NamedTuple):
+    """The time axis of the maps."""
+
+    dim: str
+    coordinate: xr.Variable
+    spans: Spans
 
 
 def feature_layers(model: Model, cube: xr.Dataset) -> Layers:
     """Find each feature by name, check its unit, and apply its lag."""
-    sources = {feature: _source(feature, model, cube) for feature in model.features}
-    variables = [source for source, _ in sources.values() if source is not None]
-    timing, axis = _timing(model, cube, variables)
-    spans = (
-        None
-        if timing is None
-        else time_spans(cube)
-        if timing == "time"
-        else season_spans(axis.values, timing)
-    )
-    step = cube_step(cube)
-    layers = [
-        _coordinate_layer(feature.name, model, cube, timing, spans)
+    sources = [_source(feature, model, cube) for feature in model.features]
+    variables = [source for source, _ in sources if source is not None]
+    timing, sea = _timing(model, cube, variables), _sea_mask(cube, variables)
+    inputs = [
+        (_coordinate(feature.name, model, cube, timing), None)
         if source is None
-        else _in_step(source, timing, spans, step, lag)
-        for feature, (source, lag) in sources.items()
+        else _with_step_weights(source, timing, cube_step(cube), lag)
+        for feature, (source, lag) in zip(model.features, sources, strict=True)
     ]
-    sea = _sea_mask(cube, variables)
-    everything = [*layers, *([] if sea is None else [sea])]
-    present = {dim: size for layer in everything for dim, size in layer.sizes.items()}
-    dims = [
-        *(d for d in present if d not in DIMENSION_ORDER),
-        *(d for d in DIMENSION_ORDER if d in present),
-    ]
-    chunks = _chunks(dims, present, variables)
-    coords = {
-        dim: axis if dim == timing else cube[dim].variable
-        for dim in dims
-        if dim in cube.coords or dim == timing
-    }
-    template = xr.DataArray(
-        da.empty([present[d] for d in dims], chunks=chunks, dtype=np.float32), coords, dims
-    )
-
-    def aligned(layer: xr.Variable) -> da.Array:
-        own = tuple(
-            size if dim in layer.dims else 1 for dim, size in zip(dims, chunks, strict=True)
-        )
-        return da.asarray(layer.set_dims(dims).transpose(*dims).data, chunks=own).rechunk(own)
-
-    return Layers(
-        [aligned(layer) for layer in layers], None if sea is None else aligned(sea), template
-    )
+    inputs += [] if sea is None else [(sea, None)]
+    template = _template(cube, [values for values, _ in inputs], timing)
+    layers = [_layer(values, weights, template, timing) for values, weights in inputs]
+    return Layers(layers[: len(sources)], None if sea is None else layers[-1], template)
 
 
 def _source(feature: Feature, model: Model, cube: xr.Dataset) -> tuple[xr.DataArray | None, int]:
@@ -113,54 +131,48 @@ def _source(feature: Feature, model: Model, cube: xr.Dataset) -> tuple[xr.DataAr
     return cube[name], lag
 
 
-def _timing(
-    model: Model, cube: xr.Dataset, variables: list[xr.DataArray]
-) -> tuple[str | None, xr.Variable]:
+def _timing(model: Model, cube: xr.Dataset, variables: list[xr.DataArray]) -> _Timing | None:
     """Maps follow the finest time axis among the features: climatologies give a climatology."""
-    names = model.feature_names
-    needed = {dim for variable in variables for dim in variable.dims} | {
-        c for c in CYCLES if c in names
-    }
-    if "year" in names:
-        if "time" not in cube.dims:
-            raise InputError("The model uses the year, but this cube has no `time`.")
-        needed.add("time")
-    timing = next((dim for dim in TIMINGS if dim in needed), None)
-    if timing is None or timing in cube.coords:
-        return timing, cube[timing].variable if timing else xr.Variable((), 0)
-    return timing, xr.Variable(timing, np.arange(1, 12 // MONTHS_IN[timing] + 1))
+    needed = {dim for variable in variables for dim in variable.dims} | set(model.feature_names)
+    if "year" in needed and "time" not in cube.dims:
+        raise InputError("The model uses the year, but this cube has no `time`.")
+    if needed & {"time", "year"}:
+        return _Timing("time", cube["time"].variable, time_spans(cube))
+    for cycle in [cycle for cycle in CYCLES if cycle in needed]:
+        whole_year = xr.Variable(cycle, np.arange(1, 12 // MONTHS_IN[cycle] + 1))
+        seasons = cube[cycle].variable if cycle in cube.dims else whole_year
+        return _Timing(cycle, seasons, season_spans(seasons.values, cycle))
+    return None
 
 
-def _coordinate_layer(
-    name: str, model: Model, cube: xr.Dataset, timing: str | None, spans: Spans | None
-) -> xr.Variable:
-    if name in ("lon", "lat"):
+def _coordinate(name: str, model: Model, cube: xr.Dataset, timing: _Timing | None) -> xr.Variable:
+    if name in POSITION:
         if name not in cube.dims:
             raise InputError(f"The model uses '{name}', but this cube has no such dimension.")
         values = cube[name].values
         return xr.Variable(name, wrap_longitudes(values, model.seam) if name == "lon" else values)
-    assert spans is not None
-    return xr.Variable(
-        timing, year_of(spans.starts) if name == "year" else season_of(spans.starts, name)
-    )
+    assert timing is not None
+    starts = timing.spans.starts
+    return xr.Variable(timing.dim, year_of(starts) if name == "year" else season_of(starts, name))
 
 
-def _in_step(
-    variable: xr.DataArray, timing: str | None, spans: Spans | None, step: str, lag: int
-) -> xr.Variable:
-    """A variable over each step of the maps, by the same weights with which records are matched."""
-    own = next((dim for dim in TIMINGS if dim in variable.dims), None)
-    if own is None or spans is None or (own == timing and lag == 0):
-        return variable.variable
-    earlier = Spans(*(shift_time(times, step, -lag) for times in spans))
-    if own == "time":
-        weights = time_weights(time_spans(variable), earlier)
-    else:
-        weights = season_weights(variable[own].values, own, earlier)
-    data = weighted_mean(
-        da.asarray(variable.data), {variable.dims.index(own): weights}, MIN_COVERAGE
+def _with_step_weights(
+    variable: xr.DataArray, timing: _Timing | None, step: str, lag: int
+) -> tuple[xr.Variable, csr_array | None]:
+    """A variable and its weights for each step of the maps, the same as for a record."""
+    own = timing_of(variable)
+    if own is None or timing is None or (own == timing.dim and lag == 0):
+        return variable.variable, None
+    earlier = Spans(*(shift_time(times, step, -lag) for times in timing.spans))
+    renamed = xr.Variable(
+        [timing.dim if dim == own else dim for dim in variable.dims], variable.data
     )
-    return xr.Variable([timing if dim == own else dim for dim in variable.dims], data)
+    return renamed, step_weights(variable, earlier)
+
+
+def _in_step(axis: int, weights: csr_array, *blocks: np.ndarray) -> np.ndarray:
+    steps = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis)
+    return weighted_mean(steps, {axis: weights}, MIN_COVERAGE)
 
 
 def _sea_mask(cube: xr.Dataset, variables: list[xr.DataArray]) -> xr.Variable | None:
@@ -182,17 +194,35 @@ def _sea_mask(cube: xr.Dataset, variables: list[xr.DataArray]) -> xr.Variable | 
     return None
 
 
-def _chunks(dims: list, sizes: dict, variables: list[xr.DataArray]) -> tuple[tuple[int, ...], ...]:
-    """Blocks of a bounded size that follow the largest variable's own chunks where they can."""
-    largest = max(variables, key=lambda variable: variable.size, default=None)
-    own = dict(largest.chunksizes) if largest is not None else {}
-    chunks, room = [], CELLS_IN_A_BLOCK
+def _template(cube: xr.Dataset, inputs: list[xr.Variable], timing: _Timing | None) -> xr.DataArray:
+    """Blocks of a bounded size that follow the largest input's own chunks where they can."""
+    sizes = {dim: size for values in inputs for dim, size in values.sizes.items()}
+    coords = {dim: cube[dim].variable for dim in sizes if dim in cube.coords}
+    if timing is not None:
+        sizes[timing.dim], coords[timing.dim] = timing.coordinate.size, timing.coordinate
+    dims = [dim for dim in sizes if dim not in DIMENSION_ORDER]
+    dims += [dim for dim in DIMENSION_ORDER if dim in sizes]
+    largest = max(inputs, key=lambda values: values.size)
+    chunks, room = {}, CELLS_IN_A_BLOCK
     for dim in reversed(dims):
-        chunks.append(
-            tuple(piece for length in own.get(dim, (sizes[dim],)) for piece in _split(length, room))
-        )
-        room = max(room // max(chunks[-1]), 1)
-    return tuple(reversed(chunks))
+        own = largest.chunksizes.get(dim, ())
+        own = own if sum(own) == sizes[dim] else (sizes[dim],)
+        chunks[dim] = tuple(piece for length in own for piece in _split(length, room))
+        room = max(room // max(chunks[dim]), 1)
+    empty = da.empty([sizes[dim] for dim in dims], chunks=[chunks[dim] for dim in dims])
+    return xr.DataArray(empty, coords, dims)
+
+
+def _layer(
+    values: xr.Variable, weights: csr_array | None, template: xr.DataArray, timing: _Timing | None
+) -> Layer:
+    chunks = [template.chunksizes[dim] if dim in values.dims else (1,) for dim in template.dims]
+    axis = template.dims.index(timing.dim) if timing else 0
+    if timing and timing.dim in values.dims and values.sizes[timing.dim] != sum(chunks[axis]):
+        chunks[axis] = tuple(_split(values.sizes[timing.dim], max(chunks[axis])))
+    data = values.set_dims(template.dims).transpose(*template.dims).data
+    array = da.asarray(data, chunks=tuple(chunks)).rechunk(tuple(chunks))
+    return Layer(array, axis, weights, template.data.chunks)
 
 
 def _split(length: int, most: int) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import Task
 from dask.tokenize import tokenize
 
 from geofish.core.errors import InputError
@@ -75,24 +75,19 @@ def _cell_by_cell(
 ) -> xr.DataArray:
     """Apply a function of rows of features to each complete cell, block by block."""
     template = layers.template
-    arrays = [*layers.features, *([] if layers.sea is None else [layers.sea])]
-    name = f"cells-{tokenize(token, [array.name for array in arrays], template.chunks)}"
+    inputs = [*layers.features, *([] if layers.sea is None else [layers.sea])]
+    name = f"cells-{tokenize(token, [layer.token for layer in inputs], template.chunks)}"
     leading = ((len(classes),),) if classes else ()
     tasks = []
     for index in np.ndindex(template.data.numblocks):
-        blocks = (
-            TaskRef(
-                (array.name, *(min(i, n - 1) for i, n in zip(index, array.numblocks, strict=True)))
-            )
-            for array in arrays
-        )
+        blocks = (layer.block(index) for layer in inputs)
         key = (name, *[0] * len(leading), *index)
         tasks.append(Task(key, _apply, function, len(layers.features), len(classes), *blocks))
-    data = array_of_tasks(name, tasks, (*leading, *template.data.chunks), arrays)
+    data = array_of_tasks(
+        name, tasks, (*leading, *template.data.chunks), [layer.array for layer in inputs]
+    )
     labels = (
-        {"class": np.array(classes, object if classes and isinstance(classes[0], str) else None)}
-        if classes
-        else {}
+        {"class": pd.Index(classes, dtype=object).infer_objects().to_numpy()} if classes else {}
     )
     return xr.DataArray(data, {**labels, **template.coords}, (*labels, *template.dims))
 

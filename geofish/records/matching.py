@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from geofish.core.axes import horizontal_axes
 from geofish.core.errors import InputError, listing, require_choice, require_share
 from geofish.core.feature import Feature
-from geofish.core.steps import CYCLES, cube_step
+from geofish.core.steps import cube_step, timing_of
 from geofish.cube.temporal import MIN_COVERAGE
 from geofish.records.ledger import add_note
 from geofish.records.nearest_sea import cells_within, default_reach_km
@@ -100,7 +100,7 @@ def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags)
     lags = (
         lags
         if isinstance(lags, Mapping)
-        else {n: lags for n in chosen if n in names and _varies(cube[n])}
+        else {n: lags for n in chosen if n in names and timing_of(cube[n])}
     )
     for name in (*chosen, *lags):
         require_choice("variable", name, names if name in chosen else chosen)
@@ -109,7 +109,7 @@ def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags)
         _require_plain_map(cube[name])
         own_lags = [lags[name]] if isinstance(lags.get(name), Integral) else lags.get(name, ())
         for lag in own_lags:
-            if not isinstance(lag, Integral) or lag < 0 or not _varies(cube[name]):
+            if not isinstance(lag, Integral) or lag < 0 or not timing_of(cube[name]):
                 raise InputError(
                     f"Cannot lag '{name}' by {lag}; expected a whole number of steps, 0 or more, "
                     "and a variable that changes in time."
@@ -119,14 +119,9 @@ def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags)
     return features
 
 
-def _varies(variable: xr.DataArray) -> bool:
-    return any(dim in variable.dims for dim in ("time", *CYCLES))
-
-
 def _require_plain_map(variable: xr.DataArray) -> None:
     plane = horizontal_axes(variable) if is_map(variable) else ()
-    timing = [dim for dim in ("time", *CYCLES) if dim in variable.dims][:1]
-    if extra := [dim for dim in variable.dims if dim not in (*plane, *timing)]:
+    if extra := [dim for dim in variable.dims if dim not in (*plane, timing_of(variable))]:
         remedy = "Give it a `depth`" if "depth" in extra else "Select one entry"
         raise InputError(
             f"'{variable.name}' has more than one value for a place and time, along "
@@ -162,7 +157,7 @@ def _step_values(
         values = np.atleast_1d(variable.values).astype(np.float64)[steps]
         return np.where(np.isfinite(values), values, np.nan), km
     maps = variable.transpose(..., *horizontal_axes(variable)).data
-    maps = maps if _varies(variable) else maps[None]
+    maps = maps if timing_of(variable) else maps[None]
     description = f"Matching {variable.name}"
 
     def read(footprints: list[np.ndarray], rows: csr_array, columns: csr_array) -> np.ndarray:

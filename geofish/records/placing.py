@@ -16,9 +16,9 @@ from geofish.core.steps import (
     Spans,
     season_spans,
     shift_time,
-    time_spans,
+    timing_of,
 )
-from geofish.spatial.weights import area_weights, holding_cell, season_weights, time_weights
+from geofish.spatial.weights import area_weights, holding_cell, step_weights
 
 
 class Shared(NamedTuple):
@@ -101,7 +101,7 @@ def is_dated(records: pd.DataFrame) -> bool:
 
 def time_records(records: pd.DataFrame, variable: xr.DataArray, step: str, lag: int) -> Shared:
     """Weights on a variable's steps for each record's period, `lag` steps earlier."""
-    timing = next((dim for dim in ("time", *CYCLES) if dim in variable.dims), None)
+    timing = timing_of(variable)
     if timing is None:
         return Shared(csr_array(np.ones((1, 1))), np.zeros(len(records), np.int64))
     if timing == "time" and not is_dated(records):
@@ -116,9 +116,7 @@ def time_records(records: pd.DataFrame, variable: xr.DataArray, step: str, lag: 
         )
     row, first = _distinct(starts.astype(np.int64), ends.astype(np.int64))
     spans = Spans(*(shift_time(times[first], step, -lag) for times in (starts, ends)))
-    if timing == "time":
-        return Shared(time_weights(time_spans(variable), spans), row)
-    return Shared(season_weights(variable[timing].values, timing, spans), row)
+    return Shared(step_weights(variable, spans), row)
 
 
 def _utc(times: pd.Series) -> np.ndarray:

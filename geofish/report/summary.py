@@ -13,7 +13,7 @@ from geofish.attribution.response import response_curve
 from geofish.core import progress
 from geofish.core.grid import Grid
 from geofish.core.period import Period
-from geofish.core.steps import CYCLES, season_of, season_spans
+from geofish.core.steps import season_of, season_spans, timing_of
 from geofish.core.units import display_unit
 from geofish.learners.registry import LEARNERS
 from geofish.model.comparison import Comparison
@@ -122,7 +122,7 @@ def format_number(value: float) -> str:
 
 def _time_means(field: xr.DataArray) -> tuple[Any, Any]:
     """Means over each window, and the share of the window's steps that have a value."""
-    timing = next((dim for dim in ("time", *CYCLES) if dim in field.dims), None)
+    timing = timing_of(field)
     if timing is None:
         values = field.data[..., None, :, :]
         return values, np.isfinite(values)

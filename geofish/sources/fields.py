@@ -16,6 +16,7 @@ from geofish.core.steps import CYCLES, format_time
 from geofish.core.units import normalise_unit
 from geofish.sources import times
 from geofish.sources.decoding import Decoding, unit_from_values
+from geofish.sources.deflated import DeflatedVariable
 from geofish.sources.formats import open_stored
 from geofish.sources.layers import Layer, field_names, find_variable, read_layer
 from geofish.sources.options import FileOptions
@@ -229,7 +230,7 @@ def _stored_array(
     dims = tuple(layer.dimension(role) for role in (layer.time_role, *_SPACE))
     decoding = Decoding.of(variable.attrs, variable.dtype, layer.origin, options.missing_value)
     stated = options.units or str(variable.attrs.get("units") or "").strip() or None
-    stored = StoredArray(variable, dims, decoding)
+    stored = StoredArray(variable, dims, decoding, DeflatedVariable.of(layer.path, layer.variable))
     is_first = stated not in units
     if quantity is None:
         units[stated] = stated

@@ -13,6 +13,7 @@ from dask.array.core import getter
 
 from geofish.core.errors import GeofishError, InputError
 from geofish.sources.decoding import Decoding
+from geofish.sources.deflated import DeflatedVariable
 
 # 16 MB of float32: large enough to hide dask's overhead, small enough to stay in cache.
 CELLS_IN_A_CHUNK = 4_000_000
@@ -24,11 +25,15 @@ class StoredArray(NamedTuple):
     variable: xr.Variable
     dims: tuple[str | None, ...]
     decoding: Decoding
+    deflated: DeflatedVariable | None = None
 
     def read(self, window: tuple[slice, ...]) -> np.ndarray:
         present = {dim: part for dim, part in zip(self.dims, window, strict=True) if dim}
         try:
-            stored = self.variable.isel(present).values
+            in_file_order = tuple(present[str(dim)] for dim in self.variable.dims)
+            stored = self.deflated.read(in_file_order) if self.deflated else None
+            if stored is None:
+                stored = self.variable[in_file_order].values
         except GeofishError:
             raise
         except (OSError, RuntimeError, ValueError) as error:

@@ -94,6 +94,15 @@ def mean_over_plane(
 
 
 @njit(nogil=True, cache=True)
+def add_part(mean: np.ndarray, fraction: np.ndarray, sums: np.ndarray) -> None:
+    """Add one chunk's share of each target to its weighted sum and its valid weight."""
+    for index in range(len(mean)):
+        weight = np.float64(fraction[index])
+        sums[0, index] += weight * mean[index] if weight > 0 else 0.0
+        sums[1, index] += weight
+
+
+@njit(nogil=True, cache=True)
 def sums_over_footprints(
     block: np.ndarray, corner: np.ndarray, footprints: np.ndarray, rows: Rows, columns: Rows
 ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The weighted mean over arrays of any size.
 
-Each chunk of the source is reduced where it lies, and the parts are merged. Nothing is rechunked
+Each chunk of the source is reduced where it lies, and the parts are added up. Nothing is rechunked
 along a reduced axis, so memory follows the chunk whatever its shape.
 """
 
@@ -16,11 +16,16 @@ from dask.tokenize import tokenize
 from scipy.sparse import csr_array
 
 from geofish.core.tasks import array_of_tasks
-from geofish.spatial.kernels import WEIGHT_TOLERANCE, Rows, mean_along_axis, mean_over_plane
+from geofish.spatial.kernels import (
+    WEIGHT_TOLERANCE,
+    Rows,
+    add_part,
+    mean_along_axis,
+    mean_over_plane,
+)
 
 Result = Literal["mean", "fraction"]
 MOST_CELLS_IN_A_BLOCK = 8_000_000
-MERGED_AT_ONCE = 4
 
 
 class _Part(NamedTuple):
@@ -139,17 +144,15 @@ def _block_tasks(
     if len(inputs) == 1:
         return [Task(key, _reduce_whole, *inputs[0], min_valid, result)]
 
+    # A chain of running sums holds one part at a time, however many there are.
     tasks: list[Task] = []
-
-    def add(*call: Any) -> TaskRef:
-        tasks.append(Task((f"part-{key[0]}", *key[1:], len(tasks)), *call))
-        return TaskRef(tasks[-1].key)
-
-    level = [add(_reduce, block, rows, 0.0) for block, rows in inputs]
-    while len(level) > 1:
-        starts = range(0, len(level), MERGED_AT_ONCE)
-        level = [add(_merge, *level[start : start + MERGED_AT_ONCE]) for start in starts]
-    return [*tasks, Task(key, _finish, level[0], min_valid, result)]
+    sums = None
+    for number, (block, rows) in enumerate(inputs):
+        part = Task((f"part-{key[0]}", *key[1:], number), _reduce, block, rows, 0.0)
+        added = Task((f"sums-{key[0]}", *key[1:], number), _add, sums, TaskRef(part.key))
+        tasks += [part, added]
+        sums = TaskRef(added.key)
+    return [*tasks, Task(key, _finish, sums, min_valid, result)]
 
 
 def _reduce(block: np.ndarray, rows: dict[int, Rows], min_valid: float) -> _Part:
@@ -177,21 +180,18 @@ def _reduce_whole(
     return part.mean if result == "mean" else part.fraction
 
 
-def _merge(*parts: _Part) -> _Part:
-    total, valid = np.zeros(parts[0].mean.shape), np.zeros(parts[0].mean.shape)
-    for mean, fraction in parts:
-        total += np.multiply(np.where(fraction > 0, mean, 0), fraction, dtype=np.float64)
-        valid += fraction
-    return _Part(mean_of_sums(total, valid, 0).astype(np.float32), valid.astype(np.float32))
+def _add(sums: np.ndarray | None, part: _Part) -> np.ndarray:
+    added = np.zeros((2, *part.mean.shape)) if sums is None else sums.copy()
+    add_part(part.mean.ravel(), part.fraction.ravel(), added.reshape(2, -1))
+    return added
 
 
-def _finish(part: _Part, min_valid: float, result: Result) -> np.ndarray:
-    if result == "fraction":
-        return part.fraction
-    return np.where(part.fraction > min_valid - WEIGHT_TOLERANCE, part.mean, np.float32(np.nan))
+def _finish(sums: np.ndarray, min_valid: float, result: Result) -> np.ndarray:
+    total, valid = sums
+    return (mean_of_sums(total, valid, min_valid) if result == "mean" else valid).astype(np.float32)
 
 
-def mean_of_sums(total: np.ndarray, valid: np.ndarray, min_valid: float | np.ndarray) -> np.ndarray:
+def mean_of_sums(total: np.ndarray, valid: np.ndarray, min_valid: float) -> np.ndarray:
     """`total` / `valid`, or NaN where the valid weight falls short."""
     enough = valid > np.maximum(min_valid - WEIGHT_TOLERANCE, 0)
     return np.divide(total, valid, out=np.full(total.shape, np.nan), where=enough)

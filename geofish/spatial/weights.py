@@ -5,10 +5,11 @@ longitude-latitude grid the two axes are independent, and a cell's weight is the
 """
 
 import numpy as np
+import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import EDGE_TOLERANCE, Cells, wrap_longitudes
-from geofish.core.steps import SECONDS, Spans, season_of, step_range
+from geofish.core.steps import SECONDS, Spans, season_of, step_range, time_spans, timing_of
 
 # An overlap below this share of both cells is rounding error at a common edge.
 SLIVER = 1e-7
@@ -98,10 +99,15 @@ def time_weights(sources: Spans, targets: Spans) -> csr_array:
     return overlap_weights(source_start, source_end, start, np.maximum(end, start + 1))
 
 
-def season_weights(seasons: np.ndarray, cycle: str, targets: Spans) -> csr_array:
-    """Share of each target period in each month or quarter of a climatology."""
-    calendar = step_range(targets.starts.min(), targets.ends.max() + 1, cycle)
-    is_season = season_of(calendar.starts, cycle)[:, None] == seasons
+def step_weights(field: xr.DataArray, targets: Spans) -> csr_array:
+    """Share of each target period in each step of a series, or in each season of a climatology."""
+    timing = timing_of(field)
+    if timing is None:
+        return csr_array(np.ones((len(targets.starts), 1)))
+    if timing == "time":
+        return time_weights(time_spans(field), targets)
+    calendar = step_range(targets.starts.min(), targets.ends.max() + 1, timing)
+    is_season = season_of(calendar.starts, timing)[:, None] == field[timing].values
     return time_weights(calendar, targets) @ csr_array(is_season.astype(np.float64))
 
 

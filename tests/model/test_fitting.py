@@ -132,7 +132,8 @@ def test_a_saved_model_predicts_without_the_library_that_fitted_it(tmp_path, mod
     script = (
         "import sys; sys.modules.update(xgboost=None, sklearn=None, skops=None)\n"
         "import geofish as gf, pandas as pd\n"
-        "print(gf.predict(gf.load_model(sys.argv[1]), pd.DataFrame({'sst': [20], 'chl': 0.5})).item())"
+        "row = pd.DataFrame({'sst': [20], 'chl': 0.5})\n"
+        "print(gf.predict(gf.load_model(sys.argv[1]), row).item())"
     )
 
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.geofish"])

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 import geofish as gf
 
-CLEAN = "date,lat,lon,hooks,catch\n2009-01-15,-17.5,178.25,2000,12.5\n2009-02-03,-18.125,-179.5,1500,0\n"
+CLEAN = """date,lat,lon,hooks,catch
+2009-01-15,-17.5,178.25,2000,12.5
+2009-02-03,-18.125,-179.5,1500,0
+"""
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geofish as gf
-from geofish.sources import reading
+from geofish.sources import deflated, reading
 from tests.helpers import field, months, series
 
 CELSIUS = {"units": "degC"}
@@ -137,7 +137,7 @@ def test_a_missing_unit_is_inferred_only_when_the_values_leave_one(saved):
     assert gf.open_field(
         saved(field(293.15, [0], [0], "sst"), "a.nc")
     ).compute().item() == pytest.approx(20, abs=1e-4)
-    with pytest.raises(gf.UnitsError, match="states no unit.*`units`"):
+    with pytest.raises(gf.UnitsError, match=r"states no unit.*`units`"):
         gf.open_field(saved(field(5, [0], [0], "o2"), "b.nc"))
 
 
@@ -209,6 +209,54 @@ def test_an_index_has_only_time(saved):
 
     assert result.dims == ("time",)
     assert list(result.values) == [0.5, -1]
+
+
+@given(
+    chunks=st.tuples(st.integers(1, 5), st.integers(1, 7), st.integers(1, 9)),
+    dtype=st.sampled_from(["<i2", ">i2", "<f4", ">f8", "u1"]),
+    filters=st.sampled_from([{"shuffle": True}, {"shuffle": False}, {"fletcher32": True}]),
+    written=st.sampled_from([3, 5]),
+)
+def test_compressed_chunks_read_as_the_netcdf_library_reads_them(
+    tmp_path_factory, chunks, dtype, filters, written
+):
+    path = tmp_path_factory.mktemp("deflated") / "field.nc"
+    with netCDF4.Dataset(path, "w") as file:
+        for name, size in (("month", 5), ("lat", 7), ("lon", 9)):
+            file.createDimension(name, size)
+            file.createVariable(name, "f8", name)[:] = np.arange(1, size + 1)
+        endian = "big" if dtype.startswith(">") else "little"
+        variable = file.createVariable(
+            "v",
+            dtype,
+            ("month", "lat", "lon"),
+            zlib=True,
+            chunksizes=chunks,
+            endian=endian,
+            fill_value=255,
+            **filters,
+        )
+        variable[:written] = np.random.default_rng(0).integers(0, 255, (written, 7, 9))
+        expected = variable[:].astype(float).filled(np.nan)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(deflated, "WORTHWHILE_CELLS", 0)
+        patch.setattr(reading, "CELLS_IN_A_CHUNK", 100)
+        result = gf.open_field(path)
+
+    np.testing.assert_array_equal(result, expected)
+    np.testing.assert_array_equal(result[1:4, 2:6, 3:], expected[1:4, 2:6, 3:])
+
+
+def test_a_damaged_compressed_chunk_fails(saved):
+    noise = np.random.default_rng(0).random((600, 600))
+    path = saved(field(noise, np.arange(600) / 10, np.arange(600) / 10), zlib=True)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+    with pytest.raises(gf.InputError, match="a chunk does not inflate"):
+        gf.open_field(path).load()
 
 
 def test_a_field_can_be_sent_to_another_process(saved):

@@ -53,7 +53,7 @@ def test_a_repeated_column_is_dropped(data):
 def test_depth_labelled_as_pressure_names_its_option(data):
     path = data / "formats/other/godas_erddap_apdrc.nc"
 
-    with pytest.raises(gf.InputError, match="millibar.*`depth_units`"):
+    with pytest.raises(gf.InputError, match=r"millibar.*`depth_units`"):
         gf.open_field(path)
     result = gf.open_field(path, depth_units="m", quantity="temperature")
     assert result.attrs["depth"] == 105

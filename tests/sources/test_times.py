@@ -62,7 +62,7 @@ def test_other_steps_are_read_from_the_spacing(opened, numbers, first, step):
 
 
 def test_composites_need_to_know_what_their_stamp_marks(opened):
-    with pytest.raises(gf.InputError, match="8day steps.*`stamp`"):
+    with pytest.raises(gf.InputError, match=r"8day steps.*`stamp`"):
         opened([4, 12, 20], "days since 2004-01-01")
 
     result = opened([4, 12, 20], "days since 2004-01-01", options={"stamp": "middle"})

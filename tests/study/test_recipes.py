@@ -39,7 +39,8 @@ def test_values_mean_what_they_look_like(load, tmp_path):
 def test_extends_overrides_key_by_key_and_paths_stay_with_their_file(load, tmp_path):
     (tmp_path / "base").mkdir()
     (tmp_path / "base/base.yaml").write_text(BASE)
-    text = "extends: base/base.yaml\ngrid: {resolution: 5}\nvariables: {t150: null, chl: {path: chl.nc}}"
+    text = "extends: base/base.yaml\ngrid: {resolution: 5}\n"
+    text += "variables: {t150: null, chl: {path: chl.nc}}"
 
     recipe = load(text)
 

@@ -1,0 +1,1 @@
+"""Timings, beside the peers where there are any. All inputs are simulated."""
