@@ -1,5 +1,7 @@
 """The `geofish` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import io
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -128,4 +130,7 @@ def _show_results(results: "Results") -> None:
 
 
 def main() -> None:
+    # A pipe on Windows cannot carry every sign that a finding may hold.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     app(prog_name="geofish")

@@ -1,20 +1,14 @@
 """Maps as zarr, NetCDF or cloud-optimised GeoTIFF."""
 
-import calendar
 import uuid
 import warnings
-from itertools import product
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from geofish.core import progress
-from geofish.core.axes import horizontal_cells
 from geofish.core.errors import InputError, StoreError, listing
 from geofish.core.files import PathLike, atomic_file
-from geofish.core.steps import format_time, time_step
 from geofish.cube.blocks import Identity
 from geofish.cube.store import TIME_ENCODING, require_replaceable, write_store, writing
 from geofish.sources.formats import GEOTIFF_SUFFIXES
@@ -22,7 +16,6 @@ from geofish.sources.formats import GEOTIFF_SUFFIXES
 # Marks a single file as written by geofish, and so as geofish's to replace.
 _SIGNATURE = "geofish_maps"
 _SUFFIXES = (".zarr", ".nc", *GEOTIFF_SUFFIXES)
-MOST_BANDS = 65_535
 
 
 def write_maps(maps: xr.Dataset | xr.DataArray, path: PathLike) -> None:
@@ -37,12 +30,16 @@ def write_maps(maps: xr.Dataset | xr.DataArray, path: PathLike) -> None:
         maps.to_dataset(name=maps.name or "prediction") if isinstance(maps, xr.DataArray) else maps
     )
     if path.suffix.lower() == ".zarr":
+        # Nothing that is stored already can be known to be these maps.
         token = uuid.uuid4().hex
         store_maps(maps, path, lambda labels: token)
     elif path.suffix.lower() == ".nc":
         _write_netcdf(maps, path)
     else:
-        _write_geotiff(maps.get("prediction", next(iter(maps.values()))), path)
+        from geofish.maps.geotiff import write_geotiff
+
+        prediction = maps.get("prediction", next(iter(maps.values())))
+        write_geotiff(prediction, path, {_SIGNATURE: path.name})
 
 
 def store_maps(maps: xr.Dataset, path: Path, identity: Identity, reuse: Path | None = None) -> None:
@@ -94,89 +91,3 @@ def _write_netcdf(maps: xr.Dataset, path: Path) -> None:
             "Predicting",
             maps.to_netcdf(temporary, engine="netcdf4", encoding=encoding, compute=False),
         )
-
-
-def _write_geotiff(prediction: xr.DataArray, path: Path) -> None:
-    import dask.array as da
-    import rasterio
-    import rasterio.shutil
-
-    if prediction.sizes.get("scenario") == 1:
-        prediction = prediction.isel(scenario=0)
-    lat, lon = horizontal_cells(prediction)
-    sizes = [cells.upper - cells.lower for cells in (lat, lon)]
-    prediction = prediction.transpose(..., "lat", "lon").isel(lat=lat.order[::-1], lon=lon.order)
-    labels = _band_labels(prediction)
-    if (
-        not all(np.allclose(size, size[0]) and size[0] > 0 for size in sizes)
-        or len(labels) > MOST_BANDS
-    ):
-        raise InputError(
-            f"A GeoTIFF needs evenly spaced cells and at most {MOST_BANDS:,} maps. "
-            "Write .nc or .zarr instead."
-        )
-    height, width = prediction.shape[-2:]
-    profile = {
-        "width": width,
-        "height": height,
-        "count": len(labels),
-        "dtype": "float32",
-        "nodata": np.nan,
-    }
-    transform = rasterio.Affine(sizes[1][0], 0, lon.lower[0], 0, -sizes[0][0], lat.upper[-1])
-    bands = da.asarray(prediction.data).reshape(len(labels), height, width)
-    with atomic_file(path) as temporary:
-        plain = temporary.with_suffix(".plain.tif")
-        try:
-            with rasterio.open(
-                plain,
-                "w",
-                "GTiff",
-                crs="EPSG:4326",
-                transform=transform,
-                interleave="band",
-                tiled=True,
-                BIGTIFF="IF_SAFER",
-                **profile,
-            ) as raster:
-                writer: Any = _BandWriter(raster)
-                progress.compute("Predicting", da.store(bands, writer, compute=False))
-                raster.descriptions = labels
-                raster.units = [prediction.attrs.get("units", "")] * len(labels)
-                raster.update_tags(
-                    long_name=prediction.attrs.get("long_name", ""), **{_SIGNATURE: path.name}
-                )
-            rasterio.shutil.copy(
-                plain,
-                temporary,
-                driver="COG",
-                compress="deflate",
-                resampling="average",
-                BIGTIFF="IF_SAFER",
-            )
-        finally:
-            plain.unlink(missing_ok=True)
-
-
-class _BandWriter:
-    """Takes dask's blocks, so that no more than a few are in memory."""
-
-    def __init__(self, raster: Any) -> None:
-        self.raster = raster
-
-    def __setitem__(self, key: tuple[slice, slice, slice], block: np.ndarray) -> None:
-        bands, rows, columns = key
-        window = ((rows.start, rows.stop), (columns.start, columns.stop))
-        self.raster.write(block, list(range(bands.start + 1, bands.stop + 1)), window=window)
-
-
-def _band_labels(prediction: xr.DataArray) -> list[str]:
-    def texts(dim: str) -> list[str]:
-        values = prediction[dim].values
-        if dim == "time":
-            return [format_time(time, time_step(prediction)) for time in values]
-        formats = {"month": lambda month: calendar.month_name[month], "quarter": "Q{}".format}
-        return [formats.get(dim, str)(value) for value in values]
-
-    labels = product(*(texts(str(dim)) for dim in prediction.dims[:-2]))
-    return [" ".join(parts) or "prediction" for parts in labels]

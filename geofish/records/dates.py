@@ -32,7 +32,8 @@ _SPELLINGS = {
 _EITHER_ORDER = r"^(\d\d?)-(\d\d?)-(\d{4})$"
 _EXPECTED = (
     "a date such as 2009-01-31, 31 Jan 2009 or 2009-01, with a four-digit year. "
-    "Give any other spelling with `date_format`, such as '%d/%m/%y'."
+    "Give any other spelling with `date_format`, such as '%d/%m/%y'. If a spreadsheet saved "
+    "numbers such as 39828, format that column as dates and save it again."
 )
 
 
@@ -67,7 +68,12 @@ def dates_from_parts(parts: dict[str, pd.Series], origin: str) -> Spans:
 
 def whole_numbers(cells: pd.Series, role: str, origin: str) -> np.ndarray:
     """A column of years, quarters, months (numbers or names) or days; NaN where it is empty."""
-    texts = texts_of(cells).str.lower().str.replace(r"[.,]0+$|^q(?=\d$)", "", regex=True)
+    texts = (
+        texts_of(cells).str.replace(r"(?<=^[12])[.,\s](?=\d{3}$)", "", regex=True)
+        if role == "year"
+        else texts_of(cells)
+    )
+    texts = texts.str.lower().str.replace(r"[.,]0+$|^q(?=\d$)", "", regex=True)
     values = _month_numbers(texts) if role == "month" else pd.to_numeric(texts, errors="coerce")
     values = values.to_numpy(np.float64, na_value=np.nan)[cells.cat.codes]
     low, high = {

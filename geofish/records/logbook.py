@@ -52,7 +52,7 @@ def is_logbook(names: list[str], columns: Mapping[str, str]) -> bool:
 def read_logbook(table: Table, options: TableOptions) -> pd.DataFrame:
     names = _find_columns(table, options)
     cells = table.cells
-    # A line of totals, or a footnote, has no position, and may have anything in the other columns.
+    # A footnote has no position, and may have anything in the other columns.
     is_placeless = is_missing(cells[names["lat"]]) | is_missing(cells[names["lon"]])
     records = drop_rows(pd.DataFrame(index=cells.index), is_placeless, "without a position").copy()
     columns = {role: cells.loc[records.index, name] for role, name in names.items()}

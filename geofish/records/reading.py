@@ -66,7 +66,12 @@ def read_records(
     if table.cells.empty:
         raise InputError(f"{table.origin} has a header but no rows.")
     reader = read_wcpfc if is_published(list(table.cells)) else read_logbook
-    records = _without_impossible(reader(table, options))
+    is_total = table.cells.iloc[:, 0].str.fullmatch(r"(?i)(grand |sub-?)?(totals?|sum):?")
+    cells = drop_rows(table.cells, is_total, "of totals")
+    records = reader(table._replace(cells=cells), options)
+    if dropped := cells.attrs.get("dropped", {}) | records.attrs.get("dropped", {}):
+        records.attrs["dropped"] = dropped
+    records = _without_impossible(records)
     if records.empty:
         raise InputError(f"No usable row in {table.origin}: {describe_dropped(records)}.")
     records.attrs["rows_read"] = len(table.cells)

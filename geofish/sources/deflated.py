@@ -92,11 +92,11 @@ def _overlap(span: range, start: int, length: int) -> tuple[slice, slice]:
 def _inflate(
     deflated: bytes, dtype: np.dtype, shape: tuple[int, ...], *, is_shuffled: bool
 ) -> np.ndarray:
-    from isal import igzip_lib, isal_zlib
+    from isal import isal_zlib
 
     try:
         content = isal_zlib.decompress(deflated, bufsize=prod(shape) * dtype.itemsize)
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise OSError(f"a chunk does not inflate: {error}") from None
     octets = np.frombuffer(content, np.uint8)
     if is_shuffled:

@@ -56,6 +56,13 @@ def test_a_mistake_is_one_message_and_a_failing_exit(folder):
     assert not (folder / "results").exists()
 
 
+def test_output_survives_a_narrow_encoding(folder, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp437")
+    command = ["-m", "geofish", "run", folder / "recipe.yaml", "--out", folder / "out"]
+
+    assert b"Scenario ?warmer?" in subprocess.check_output([sys.executable, *command])
+
+
 def test_init_writes_a_recipe_whose_check_names_the_missing_files(tmp_path):
     assert geofish("init", tmp_path / "recipe.yaml").exit_code == 0
 

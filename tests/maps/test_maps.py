@@ -6,7 +6,7 @@ import xarray as xr
 from sklearn.linear_model import LinearRegression
 
 import geofish as gf
-from geofish.maps import layers
+from geofish.maps import geotiff, layers
 from tests.helpers import counting, field, habitat_table, months
 
 LAT, LON = [-12.5, -7.5], [177.5, 182.5, 187.5]
@@ -209,13 +209,17 @@ def test_maps_are_written_whole_and_can_be_written_again(cube, tmp_path, name):
         )
 
 
-def test_a_geotiff_is_cloud_optimised_with_north_up_and_dated_bands(cube, tmp_path):
+@pytest.mark.parametrize(
+    ("bands", "structure"), [(99, ("LAYOUT", "COG")), (9, ("INTERLEAVE", "BAND"))]
+)
+def test_a_geotiff_has_north_up_and_dated_bands(cube, tmp_path, monkeypatch, bands, structure):
+    monkeypatch.setattr(geotiff, "MOST_INTERLEAVED_BANDS", bands)
     prediction = gf.predict(linear({"sst": 1}), cube.chunk(time=5, lon=2))
 
     gf.write_maps(prediction, tmp_path / "maps.tif")
 
     with rasterio.open(tmp_path / "maps.tif") as raster:
-        assert raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert structure in raster.tags(ns="IMAGE_STRUCTURE").items()
         assert tuple(raster.bounds) == (175, -15, 190, -5)
         assert raster.descriptions[13] == "2002-02"
         np.testing.assert_array_equal(raster.read(), prediction[:, ::-1])

@@ -49,7 +49,7 @@ def test_a_clean_logbook(read):
         CLEAN.replace("\n", ",,,\n"),
         CLEAN.replace("\n2009-02", "\n\n,,,,\ndate,lat,lon,hooks,catch\n2009-02"),
         "sep=,\nLongline logbook, 2009\n\n" + CLEAN,
-        CLEAN + "Total,,,3500,12.5\n",
+        CLEAN + "Total,-35.625,-1.25,3500,12.5\nSource: observers\n",
         CLEAN.replace("date,lat,lon,hooks,catch", "DATE,Latitude (°),Long,Hooks,Catch"),
         CLEAN.replace("-17.5", "17.5S").replace("178.25", "178.25° E").replace("-179.5", "W179.5"),
         CLEAN.replace("-179.5", "180.5").replace("-17.5", "−17.5"),
@@ -126,13 +126,15 @@ def test_what_cannot_be_read_is_named(read, text, message):
 
 def test_every_row_left_out_is_counted_and_logged(read, caplog):
     rows = ["2009-03-01,,170,1,1", ",1,170,1,1", "2009-03-01,95,170,1,1", "2009-03-01,1,170,0,5"]
+    rows += ["TOTAL,1,1,1,1"]
     rows += ["2009-03-01,1,170,NA,5", "2009-03-01,1,170,1,-999", "2009-03-01,1,170,1,"]
 
     with caplog.at_level(logging.INFO, "geofish"):
         records = read(CLEAN + "\n".join(rows))
 
-    assert len(records) + sum(records.attrs["dropped"].values()) == records.attrs["rows_read"] == 9
+    assert len(records) + sum(records.attrs["dropped"].values()) == records.attrs["rows_read"] == 10
     assert records.attrs["dropped"] == {
+        "of totals": 1,
         "without a position": 1,
         "without a date": 1,
         "with an impossible position": 1,
