@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 MOST_NAMES_SHOWN = 25
 
@@ -51,6 +52,12 @@ def require_choice(what: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"Unknown {what} '{value}'. {suggestion(value, choices)}")
+
+
+def require_type(what: str, value: object, kind: Any, expected: str | None = None) -> None:
+    if not isinstance(value, kind):
+        expected = expected or f"a {kind.__name__}"
+        raise InputError(f"{what} is of type {type(value).__name__}; expected {expected}.")
 
 
 def require_share(name: str, value: float) -> None:

@@ -7,15 +7,16 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from geofish.core.errors import MissingFileError, StoreError, suggestion
+from geofish.core.errors import InputError, MissingFileError, StoreError, suggestion
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 # What file browsers leave in any folder that they show.
 BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # The list of finished blocks, which also marks a zarr store as written by geofish.
@@ -33,8 +34,12 @@ def existing_path(path: PathLike) -> Path:
     raise MissingFileError(f"Cannot find {found}. {suggestion(found.name, neighbours)}")
 
 
-def find_files(path: PathLike) -> list[Path]:
+def find_files(path: Paths) -> list[Path]:
     """The file or zarr store at `path`, or all that match it as a glob, in name order."""
+    if not isinstance(path, str | os.PathLike):
+        if not isinstance(path, Iterable) or not (paths := list(path)):
+            raise InputError(f"Found {path!r:.80}; expected a path, a glob or a list of paths.")
+        return [file for each in paths for file in find_files(each)]
     literal = Path(path).expanduser()
     if literal.exists() or not re.search(r"[*?\[]", str(literal)):
         return [existing_path(literal)]
@@ -93,7 +98,12 @@ def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
     """Keep other writers away from `output`. The lock dies with the process that holds it."""
     from filelock import FileLock, Timeout
 
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write to {output} ({error.strerror}). Choose another place."
+        ) from None
     lock = FileLock(lock_file)
     try:
         lock.acquire(blocking=False)

@@ -14,6 +14,10 @@ SECONDS = "datetime64[s]"
 DAY = 86_400
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 CYCLES = ("month", "quarter")
+# A time attribute: widely spaced steps are single ones picked from a series, such as Januaries.
+SELECTION = "is_selection"
+# Two months are not a quarter, but a month that lacks a few days is still that month.
+MIN_COVERAGE = 0.8
 _SECONDS_IN = {"day": DAY, "hour": 3_600, "minute": 60}
 _DAYS_IN = {"month": (27, 32), "quarter": (88, 93), "year": (359, 367)}
 
@@ -117,7 +121,8 @@ def infer_step(stamps: np.ndarray) -> str | None:
         starts = floor_time(stamps, step)
         position = (stamps.astype(SECONDS) - starts) / (shift_time(starts, step, 1) - starts)
         days_off = np.abs(position - np.round(2 * position) / 2) * step_seconds(step) / DAY
-        return step if np.all(days_off <= 3) else None
+        is_once_each = len(np.unique(starts)) == len(gaps) + 1
+        return step if is_once_each and np.all(days_off <= 3) else None
     return step
 
 
@@ -138,7 +143,15 @@ def time_step(field: "xr.DataArray | xr.Dataset") -> str:
     stamps = np.atleast_1d(time.values).astype(SECONDS)
     spaced = infer_step(stamps)
     if "step" in time.attrs:
-        return reconcile_step(str(time.attrs["step"]), spaced)
+        stated = str(time.attrs["step"])
+        if step := stated if SELECTION in time.attrs else reconcile_step(stated, stamps):
+            return step
+        raise InputError(
+            f"The times are labelled as steps of a {stated}, but lie further apart ({stamps[0]}, "
+            f"{stamps[1]} ...). For means over longer steps, use geofish's `resample`, which "
+            f"labels them. If each is one {stated} picked from a series, set "
+            f"field.time.attrs['{SELECTION}'] = 'true'."
+        )
     if spaced:
         return spaced
     if len(stamps) == 1:
@@ -156,16 +169,33 @@ def cube_step(cube: "xr.Dataset") -> str:
     return str(cube.attrs.get("step", "quarter" if "quarter" in cube.dims else "month"))
 
 
-def reconcile_step(stated: str, spaced: str | None) -> str:
-    """The stated step, unless the spacing shows it to be left over from before a resampling.
+def reconcile_step(stated: str, stamps: np.ndarray) -> str | None:
+    """The step of a series whose `step` attribute may be left over from before a resampling.
 
-    Wider spacing alone proves nothing: the Januaries of a monthly series are still months.
+    None if it is open whether the series holds longer means or a selection of single steps.
     """
-    if spaced is None or (stated.endswith("day") and spaced.endswith("day")):
-        return stated
-    is_finer = step_seconds(spaced) < step_seconds(stated)
-    is_regrouped = stated not in MONTHS_IN and spaced in (*MONTHS_IN, "day")
-    return spaced if is_finer or is_regrouped else stated
+    spaced = infer_step(stamps)
+    if spaced is not None and not (stated.endswith("day") and spaced.endswith("day")):
+        is_finer = step_seconds(spaced) < step_seconds(stated)
+        if is_finer or (stated not in MONTHS_IN and spaced in (*MONTHS_IN, "day")):
+            return spaced
+    return None if could_be_regrouped(stamps, stated) else stated
+
+
+def could_be_regrouped(stamps: np.ndarray, step: str) -> bool:
+    """Whether stamps lie as evenly and as far apart as means over several steps would."""
+    gaps = np.diff(np.sort(stamps).astype(SECONDS)).astype(np.int64) / step_seconds(step)
+    if gaps.size == 0 or gaps.min() < 1.5 or np.ptp(gaps) > 0.5:
+        return False
+    if step not in MONTHS_IN:
+        return gaps.size > 1
+    starts = floor_time(stamps, step)
+    return bool(np.any(starts != stamps) or np.all(starts == floor_time(stamps, "quarter")))
+
+
+def step_attributes(starts: np.ndarray, step: str) -> dict[str, str]:
+    """The attributes of a time coordinate whose step is known."""
+    return {"step": step, **({SELECTION: "true"} if could_be_regrouped(starts, step) else {})}
 
 
 def time_spans(field: "xr.DataArray | xr.Dataset") -> Spans:

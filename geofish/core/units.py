@@ -95,6 +95,9 @@ def _parse(unit: str) -> Any:
         r"[A-Za-z_]+(-?\d)?( [A-Za-z_]+(-?\d)?)*", unit
     ):
         return None
+    # pint would take a total "per month" for one per 30.44 days, whichever month it was.
+    if "month" in unit:
+        return None
     import pint
 
     try:

@@ -10,12 +10,13 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.axes import Cells, horizontal_cells
-from geofish.core.errors import GeofishError, InputError, listing, require_choice
+from geofish.core.errors import GeofishError, InputError, listing, require_choice, require_type
 from geofish.core.files import PathLike, code_digest, digest
 from geofish.core.grid import Grid
 from geofish.core.period import Period
 from geofish.core.steps import (
     CYCLES,
+    MIN_COVERAGE,
     SECONDS,
     Spans,
     format_time,
@@ -25,7 +26,7 @@ from geofish.core.steps import (
 )
 from geofish.cube.blocks import Identity
 from geofish.cube.store import open_store, require_replaceable, write_store, writing
-from geofish.cube.temporal import MIN_COVERAGE, climatology, mean_over_steps, resample
+from geofish.cube.temporal import climatology, mean_over_steps, resample
 from geofish.cube.vertical import at_depth, depth_weights
 from geofish.sources.fields import Source, open_source
 from geofish.sources.options import FileOptions
@@ -55,11 +56,17 @@ class VariableSpec:
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any]) -> "VariableSpec":
         own, of_file = ({f.name for f in fields(kind)} - {"file"} for kind in (cls, FileOptions))
+        require_type("A variable", keys, Mapping, "keys such as {'path': 'sst.nc'}")
         for key in keys:
             require_choice("key", key, sorted(own | of_file))
         if "path" not in keys:
             raise InputError("The key `path` is missing; expected a file, a zarr store or a glob.")
-        if isinstance(years := keys.get("climatology"), Mapping):
+        years = keys.get("climatology", False)
+        if not isinstance(years, bool | Period):
+            if not isinstance(years, Mapping) or set(years) != {"start", "end"}:
+                raise InputError(
+                    f"`climatology` is {years!r}; expected true, or a start and an end."
+                )
             keys = {**keys, "climatology": Period(**years)}
         options = FileOptions(**{key: keys[key] for key in of_file & set(keys)})
         return cls(**{key: keys[key] for key in own & set(keys)}, file=options)
@@ -99,6 +106,8 @@ def build_cube(
 
 def plan_cube(grid: Grid, period: Period, variables: Mapping[str, Mapping[str, Any]]) -> CubePlan:
     """Open and check every source. Nothing is computed."""
+    require_type("`grid`", grid, Grid)
+    require_type("`period`", period, Period)
     planned, identities = {}, {}
     inputs: dict[Path, None] = {}
     for name, keys in variables.items():

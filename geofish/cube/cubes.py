@@ -7,15 +7,14 @@ import xarray as xr
 from dask.tokenize import tokenize
 
 from geofish.core.axes import DIMENSION_ORDER, coordinate
+from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, StoreError, UnitsError, listing
 from geofish.core.files import MANIFEST, PathLike, existing_path, input_stamp
-from geofish.core.steps import time_spans, time_step
+from geofish.core.steps import step_attributes, time_spans, time_step
 from geofish.core.units import normalise_unit
 from geofish.cube.blocks import Block, Identity, chunk_shape
 from geofish.cube.store import open_store, require_replaceable, work_folder, write_store, writing
-from geofish.sources.fields import open_field
-from geofish.sources.formats import open_stored
-from geofish.sources.layers import field_names
+from geofish.sources.fields import list_fields, open_field
 
 
 def open_cube(path: PathLike) -> xr.Dataset:
@@ -25,7 +24,7 @@ def open_cube(path: PathLike) -> xr.Dataset:
         raise StoreError(f"{path} is not finished. Run the command again; it resumes.")
     if (existing_path(path) / MANIFEST).is_file():
         return open_store(path)
-    fields = {name: open_field(path, name) for name in field_names(open_stored(path))}
+    fields = {name: open_field(path, name) for name in list_fields(path)}
     try:
         return xr.merge(
             [field.rename(name) for name, field in fields.items()], join="exact"
@@ -49,8 +48,7 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
         already there is replaced. The grid, the variables and their units must be the same.
     """
     path = Path(path).expanduser().resolve()
-    if isinstance(cube, xr.DataArray):
-        cube = cube.to_dataset(name=cube.name or "field")
+    cube = as_dataset(cube)
     require_replaceable(path, "cube")
     with writing(path):
         stored = open_store(path) if append and (path / MANIFEST).exists() else None
@@ -81,6 +79,11 @@ def _constant(token: str) -> Identity:
 
 
 def _tidy(cube: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
+    cube = cube.copy()
+    bounds = {cube[name].attrs.get("bounds") for name in cube.coords}
+    cube = cube.drop_vars([name for name in cube.data_vars if name in bounds])
+    for name in cube.coords:
+        cube[name].attrs.pop("bounds", None)
     cube = cube.transpose(*(dim for dim in DIMENSION_ORDER if dim in cube.dims), ...)
     if "time" not in cube.dims:
         return cube
@@ -88,9 +91,11 @@ def _tidy(cube: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
         # A lone time says nothing of its step, unless it carries the attribute.
         attrs = {"step": time_step(stored), **cube["time"].attrs}
         cube = cube.assign_coords(time=("time", cube["time"].values, attrs))
-    return cube.assign_coords(
-        time=coordinate("time", time_spans(cube).starts, step=time_step(cube))
-    )
+    return _with_times(cube, time_spans(cube).starts, time_step(cube))
+
+
+def _with_times(cube: xr.Dataset, starts: np.ndarray, step: str) -> xr.Dataset:
+    return cube.assign_coords(time=coordinate("time", starts, **step_attributes(starts, step)))
 
 
 def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> xr.Dataset:
@@ -107,9 +112,7 @@ def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> xr.Dataset:
         if name not in series
     }
     whole = stored.drop_dims("time").assign({**others, **joined.data_vars})
-    return whole.assign_coords(
-        time=coordinate("time", joined["time"].values, step=time_step(stored))
-    )
+    return _with_times(whole, joined["time"].values, time_step(stored))
 
 
 def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> None:
@@ -134,6 +137,12 @@ def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> Non
             f"Cannot append steps of a {time_step(cube)} to {path}, whose step is a {step}."
         )
     for name, field in cube.items():
+        depths = [f.attrs.get("depth") for f in (field, stored[name])]
+        if depths[0] != depths[1]:
+            raise InputError(
+                f"Cannot append '{name}' at the depth {depths[0]} to {path}, "
+                f"where it is at {depths[1]}."
+            )
         units = [normalise_unit(str(f.attrs.get("units", ""))) for f in (field, stored[name])]
         if field.dims != stored[name].dims or units[0] != units[1]:
             raise UnitsError(

@@ -85,7 +85,7 @@ def write_store(
 ) -> None:
     """Write `dataset`, computing only the blocks that neither `path` nor `reuse` already holds.
 
-    `kind` ("cube" or "maps") keeps one sort of output from replacing the other.
+    `kind` (cube, maps of a run, or predictions) keeps one sort of output from replacing the other.
     Blocks that are `unchanged` keep the key that they have at the same place in `path`.
     Call it inside `writing(path)`.
     """
@@ -219,6 +219,10 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
     for name, variable in dataset.variables.items():
         if variable.size == 0:
             raise InputError(f"'{name}' has the shape {variable.shape}: the selection is empty.")
+        if name in dataset.data_vars and variable.dtype.kind not in "biuf":
+            raise InputError(
+                f"'{name}' holds {variable.dtype} values; a cube's variables are numbers."
+            )
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+-]*", name):
             raise InputError(
                 f"Cannot store a variable named {name!r}. Use letters, digits and underscores."

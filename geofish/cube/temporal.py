@@ -5,11 +5,13 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import coordinate
+from geofish.core.datasets import also_for_datasets
 from geofish.core.errors import InputError, require_choice, require_share
 from geofish.core.lineage import derived
 from geofish.core.period import CUBE_STEPS
 from geofish.core.steps import (
     CYCLES,
+    MIN_COVERAGE,
     Spans,
     season_of,
     season_spans,
@@ -21,11 +23,14 @@ from geofish.core.steps import (
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import step_weights, time_weights
 
-# Two months are not a quarter, but a month that lacks a few days is still that month.
-MIN_COVERAGE = 0.8
 MIN_SHARE_OF_YEARS = 0.5
 
 
+@also_for_datasets(
+    lambda field, step=None, **_: (
+        "time" in field.dims or ("month" in field.dims and step == "quarter")
+    )
+)
 def resample(
     field: xr.DataArray, step: str, *, min_coverage: float = MIN_COVERAGE, repeat: bool = False
 ) -> xr.DataArray:
@@ -74,6 +79,7 @@ def mean_over_steps(
     return _mean_over(field, "time", time_weights(spans, targets), min_coverage, time, how)
 
 
+@also_for_datasets(lambda field, *_, **__: "time" in field.dims)
 def climatology(
     field: xr.DataArray,
     by: str = "month",

@@ -1,10 +1,13 @@
 """A field's value at one depth."""
 
+from numbers import Real
+
 import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from geofish.core.errors import InputError
+from geofish.core.datasets import also_for_datasets
+from geofish.core.errors import InputError, require_type
 from geofish.core.lineage import derived
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import interpolation_weights
@@ -17,12 +20,14 @@ DEEPEST_FIRST_LEVEL = 25.0
 SAME_DEPTH = 0.006
 
 
+@also_for_datasets(lambda field, *_, **__: "depth" in field.dims)
 def at_depth(field: xr.DataArray, depth: float) -> xr.DataArray:
     """`field` at `depth` metres, by linear interpolation between levels; lazy if `field` is.
 
     The result is NaN where either level is, so below the sea floor. A depth above the first
     level takes that level's value, provided that it lies in the surface layer.
     """
+    require_type("`depth`", depth, Real, "one number of metres")
     if "depth" not in field.dims:
         return _single_level(field, depth)
     weights = depth_weights(field["depth"].values, depth, str(field.name))

@@ -14,6 +14,7 @@ from geofish.core.feature import COORDINATE_FEATURES, POSITION, Feature
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import (
     CYCLES,
+    MIN_COVERAGE,
     MONTHS_IN,
     Spans,
     cube_step,
@@ -24,7 +25,6 @@ from geofish.core.steps import (
     timing_of,
     year_of,
 )
-from geofish.cube.temporal import MIN_COVERAGE
 from geofish.model.fitted import Model
 from geofish.model.inputs import require_unit
 from geofish.spatial.reduction import weighted_mean

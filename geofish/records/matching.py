@@ -11,8 +11,7 @@ from scipy.sparse import csr_array
 from geofish.core.axes import horizontal_axes
 from geofish.core.errors import InputError, listing, require_choice, require_share
 from geofish.core.feature import Feature
-from geofish.core.steps import cube_step, timing_of
-from geofish.cube.temporal import MIN_COVERAGE
+from geofish.core.steps import MIN_COVERAGE, cube_step, timing_of
 from geofish.records.ledger import add_note
 from geofish.records.nearest_sea import cells_within, default_reach_km
 from geofish.records.placing import Places, Shared, cell_sizes, place_records, time_records

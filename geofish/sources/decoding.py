@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from geofish.core.errors import UnitsError, listing
+from geofish.core.errors import InputError, UnitsError, listing
 from geofish.core.quantities import Quantity
 from geofish.core.units import Conversion, canonical_conversion, infer_unit
+from geofish.sources.options import FileOptions
 
 # No ocean quantity comes near this; fill values such as 1e20 and 9.97e36 lie beyond it.
 _FILL_BEYOND = 1e19
@@ -23,6 +24,7 @@ class Decoding:
     origin: str
     fills: tuple[float, ...]
     valid: tuple[float, float]
+    trusts_valid_range: bool
     scale: float
     offset: float
     is_unsigned: bool
@@ -31,7 +33,7 @@ class Decoding:
 
     @classmethod
     def of(
-        cls, attrs: Mapping[Any, Any], dtype: np.dtype, origin: str, fill: float | None
+        cls, attrs: Mapping[Any, Any], dtype: np.dtype, origin: str, options: FileOptions
     ) -> "Decoding":
         """The unpacking that a variable's CF attributes call for."""
         is_unsigned = dtype.kind == "i" and str(attrs.get("_Unsigned")).lower() == "true"
@@ -49,19 +51,29 @@ class Decoding:
             attrs.get("missing_value"),
         ]
         fills = {float(v) for values in declared if _is_number(values) for v in stored(values)}
-        if fill is not None:
+        if (fill := options.missing_value) is not None:
             # The user sees unpacked values, and may give either those or the stored one.
             packed = (fill - offset) / scale
             fills |= set(stored([fill, packed if dtype.kind == "f" else round(packed)]).tolist())
 
         valid = [-_FILL_BEYOND, _FILL_BEYOND]
         limits = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
-        for end, limit in enumerate(limits if np.size(limits) == 2 else ()):
+        for end, limit in enumerate(
+            limits if np.size(limits) == 2 and options.valid_range != "ignore" else ()
+        ):
             # A limit in another type than the data's is left over from before a repacking.
             if np.asarray(limit).dtype.name == dtype.name and abs(float(limit)) < _FILL_BEYOND:
                 valid[end] = float(stored(limit)[0])
         finite = tuple(sorted(value for value in fills if np.isfinite(value)))
-        return cls(origin, finite, (valid[0], valid[1]), scale, offset, is_unsigned)
+        return cls(
+            origin,
+            finite,
+            (valid[0], valid[1]),
+            options.valid_range == "use",
+            scale,
+            offset,
+            is_unsigned,
+        )
 
     def in_canonical_unit(self, quantity: Quantity, unit: str) -> "Decoding":
         """The same, followed by conversion from `unit` and a check of the values."""
@@ -88,9 +100,19 @@ class Decoding:
         plausible = self.quantity.plausible if self.quantity else (-np.inf, np.inf)
         first, second, *others = (*self.fills, np.nan, np.nan)
         limits = np.array([first, second, *self.valid, *plausible])
-        implausible = _unpack(flat, limits, self.scale, self.offset, values)
+        implausible, invalid = _unpack(flat, limits, self.scale, self.offset, values)
         if len(self.fills) > 2:
-            values[np.isin(flat, others)] = np.nan
+            is_fill = np.isin(flat, others)
+            values[is_fill] = np.nan
+            invalid -= int(np.sum(is_fill & ((flat < self.valid[0]) | (flat > self.valid[1]))))
+        if invalid and not self.trusts_valid_range:
+            # CF calls these missing, but xarray keeps the attribute on anything derived from a
+            # variable, and some producers' ranges are narrower than their real values.
+            raise InputError(
+                f"{self.origin} has values outside its own valid range. If they are flags, set "
+                "`valid_range: use`. If they are real, as when the variable was derived from "
+                "another, set `valid_range: ignore`."
+            )
         if implausible:
             self._check(values)
         return values.reshape(stored.shape)
@@ -140,15 +162,16 @@ def _as_written(number: Any) -> float:
 @njit(nogil=True, cache=True)
 def _unpack(
     stored: np.ndarray, limits: np.ndarray, scale: float, offset: float, values: np.ndarray
-) -> int:
-    """Mask, scale and check in one pass; gives the number of implausible values."""
+) -> tuple[int, int]:
+    """Mask, scale and check in one pass; counts the implausible values, and the invalid ones."""
     first_fill, second_fill, valid_low, valid_high, low, high = limits
-    implausible = 0
+    implausible = invalid = 0
     for index in range(len(stored)):
         number = np.float64(stored[index])
-        is_valid = (number != first_fill) & (number != second_fill)
-        is_valid &= (number >= valid_low) & (number <= valid_high)
+        is_data = (number != first_fill) & (number != second_fill) & (abs(number) < _FILL_BEYOND)
+        is_valid = is_data & (number >= valid_low) & (number <= valid_high)
         value = number * scale + offset
+        invalid += is_data & ~is_valid
         implausible += is_valid & ((value < low) | (value > high))
         values[index] = np.float32(value) if is_valid else np.float32(np.nan)
-    return implausible
+    return implausible, invalid

@@ -25,7 +25,6 @@ class DeflatedVariable:
         self, path: Path, name: str, shape: tuple[int, ...], chunks: tuple[int, ...]
     ) -> None:
         self.path, self.name, self.shape, self.chunks = path.resolve(), name, shape, chunks
-        self.stamp = self._stamp()
 
     @classmethod
     def of(cls, path: Path, variable: xr.DataArray) -> "DeflatedVariable | None":
@@ -46,8 +45,6 @@ class DeflatedVariable:
         dtype, is_shuffled, places = self._layout
         if not all(corner in places for corner in corners):
             return None
-        if self._stamp() != self.stamp:
-            raise OSError("it was written to after it was opened")
         values = np.empty([len(span) for span in spans], dtype)
         with self.path.open("rb") as file:
             for corner in corners:
@@ -57,10 +54,6 @@ class DeflatedVariable:
                 in_chunk, in_values = zip(*map(_overlap, spans, corner, self.chunks), strict=True)
                 values[in_values] = chunk[in_chunk]
         return values
-
-    def _stamp(self) -> tuple[int, int]:
-        stat = self.path.stat()
-        return stat.st_size, stat.st_mtime_ns
 
     @cached_property
     def _layout(self) -> tuple[np.dtype, bool, dict[tuple[int, ...], tuple[int, int]]]:

@@ -1,5 +1,6 @@
 """`open_field`: one variable of one or many files, as a tidy lazy DataArray."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,15 +10,15 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.axes import COORDINATE_NOISE, coordinate, longitude_cells
-from geofish.core.errors import InputError, UnitsError, suggestion
-from geofish.core.files import PathLike, digest, find_files, input_stamp
+from geofish.core.errors import InputError, UnitsError, listing, suggestion
+from geofish.core.files import Paths, digest, find_files, input_stamp
 from geofish.core.quantities import QUANTITIES, Quantity, identify_quantity
-from geofish.core.steps import CYCLES, format_time
+from geofish.core.steps import CYCLES, format_time, step_attributes
 from geofish.core.units import normalise_unit
 from geofish.sources import times
 from geofish.sources.decoding import Decoding, unit_from_values
 from geofish.sources.deflated import DeflatedVariable
-from geofish.sources.formats import open_stored
+from geofish.sources.formats import stored_datasets
 from geofish.sources.layers import Layer, field_names, find_variable, read_layer
 from geofish.sources.options import FileOptions
 from geofish.sources.reading import StoredArray, TidyArray
@@ -42,6 +43,8 @@ class Source:
         """The source at some positions along one dimension."""
         _, values, attrs = self.coords[dim]
         values = values[positions]
+        if dim == "time":
+            attrs = {**attrs, **step_attributes(values, attrs["step"])}
         if dim == "lon":
             cells = longitude_cells(values)
             positions, values = positions[cells.order], cells.centres
@@ -55,22 +58,23 @@ class Source:
 
 
 def open_field(
-    path: PathLike,
+    path: Paths,
     variable: str | None = None,
     *,
     units: str | None = None,
     quantity: str | None = None,
     missing_value: float | None = None,
+    valid_range: str | None = None,
     depth_units: str | None = None,
     step: str | None = None,
     stamp: str | None = None,
     select: Mapping[str, Any] | None = None,
 ) -> xr.DataArray:
-    """A variable of a NetCDF file, a zarr store, a GeoTIFF or a glob of them, tidy and lazy.
+    """A variable of a NetCDF file, a zarr store, a GeoTIFF, or a glob or list of them.
 
-    The result is float32 with NaN for missing, on `(time | month | quarter, depth, lat, lon)`,
-    all ascending. A known quantity is in its canonical unit. The keywords are needed only where
-    the file is wrong or silent, and then an error names the one to give.
+    The result is lazy float32, with NaN for missing, on `(time | month | quarter, depth, lat,
+    lon)`, all ascending. A known quantity is in its canonical unit. The keywords are needed only
+    where the file is wrong or silent, and then an error names the one to give.
 
     Parameters
     ----------
@@ -83,6 +87,8 @@ def open_field(
         The known quantity that the variable holds, or "other" to take it as it is.
     missing_value : float, optional
         A fill value that the file does not declare.
+    valid_range : {"use", "ignore"}, optional
+        Whether values outside the file's own valid range are missing.
     depth_units : str, optional
         The unit of the vertical axis.
     step : str, optional
@@ -93,22 +99,46 @@ def open_field(
     select : mapping, optional
         The entry to take along any other dimension, such as ``{"member": 3}``.
     """
-    options = FileOptions(units, quantity, missing_value, depth_units, step, stamp, select)
+    options = FileOptions(
+        units, quantity, missing_value, valid_range, depth_units, step, stamp, select
+    )
     return open_source(path, variable, options).field()
 
 
-def open_source(path: PathLike, variable: str | None, options: FileOptions) -> Source:
-    layers = _read_layers(path, variable, options)
+def list_fields(path: Paths) -> list[str]:
+    """The names of the variables that `open_field` could be asked for."""
+    with stored_datasets(find_files(path)) as datasets:
+        return _all_names(datasets)
+
+
+def open_source(path: Paths, variable: str | None, options: FileOptions) -> Source:
+    # Taken first, so that a file that changes while it is being opened does not pass for unchanged.
+    stamps = {file: input_stamp(file) for file in find_files(path)}
+    with stored_datasets(list(stamps)) as datasets:
+        label = str(path) if isinstance(path, str | os.PathLike) else listing(path)
+        layers = _read_layers(datasets, label, variable, options)
+        return _joined(layers, [stamps[layer.path] for layer in layers], label, variable, options)
+
+
+def _all_names(datasets: dict[Path, xr.Dataset]) -> list[str]:
+    return list({name: None for dataset in datasets.values() for name in field_names(dataset)})
+
+
+def _joined(
+    layers: list[Layer], stamps: list[str], path: str, variable: str | None, options: FileOptions
+) -> Source:
     first = layers[0]
     name = variable or (
         first.path.stem if first.dataset.attrs.get("unnamed") else first.variable.name
     )
     origin = f"'{first.variable.name}' in {path}"
-    time_axis, file_of_step, index_in_file = _join_times(layers, options, origin)
+    time_axis, file_of_step, index_in_file = _join_times(
+        layers, options, origin, is_pattern=not Path(path).expanduser().exists()
+    )
 
     coords: dict[str, tuple] = {}
     if time_axis.dimension:
-        step = {"step": time_axis.step} if time_axis.step else {}
+        step = step_attributes(time_axis.labels, time_axis.step) if time_axis.step else {}
         coords[time_axis.dimension] = coordinate(time_axis.dimension, time_axis.labels, **step)
     space, orders, attrs = _space_axes(first, options)
     coords |= space
@@ -116,20 +146,24 @@ def open_source(path: PathLike, variable: str | None, options: FileOptions) -> S
 
     quantity = _quantity(first, variable, options)
     units: dict[Any, str | None] = {}
-    files = tuple(_stored_array(layer, quantity, options, units) for layer in layers)
+    files = tuple(
+        _stored_array(layer, stamp, quantity, options, units)
+        for layer, stamp in zip(layers, stamps, strict=True)
+    )
     array = TidyArray(files, file_of_step, (index_in_file, *orders), tuple(shown))
     attrs |= _describe(first, Path(path).name, quantity, units)
     paths = [layer.path for layer in layers]
-    return Source(str(name), array, coords, attrs, paths, [input_stamp(p) for p in paths], options)
+    return Source(str(name), array, coords, attrs, paths, stamps, options)
 
 
-def _read_layers(path: PathLike, variable: str | None, options: FileOptions) -> list[Layer]:
+def _read_layers(
+    datasets: dict[Path, xr.Dataset], path: str, variable: str | None, options: FileOptions
+) -> list[Layer]:
     """The variable in each file that has it; a pattern may also match other variables' files."""
-    datasets = {file: open_stored(file) for file in find_files(path)}
     names = {file: find_variable(dataset, variable, file) for file, dataset in datasets.items()}
     layers = [read_layer(datasets[f], name, f, options) for f, name in names.items() if name]
     if not layers:
-        present = {name: None for dataset in datasets.values() for name in field_names(dataset)}
+        present = _all_names(datasets)
         raise InputError(f"{path} has no variable '{variable}'. {suggestion(variable, present)}")
     for layer in layers[1:]:
         _require_same_layout(layers[0], layer, named=variable is not None)
@@ -146,7 +180,11 @@ def _require_same_layout(first: Layer, other: Layer, *, named: bool) -> None:
     difference = next((f"{role} coordinates" for role in _SPACE if differs(role)), None)
     if first.time_role != other.time_role:
         difference = "kinds of time axis"
-    if not named and first.variable.name != other.variable.name:
+    if (
+        not named
+        and not first.dataset.attrs.get("unnamed")
+        and first.variable.name != other.variable.name
+    ):
         difference = "variables"
     if difference:
         raise InputError(
@@ -156,11 +194,17 @@ def _require_same_layout(first: Layer, other: Layer, *, named: bool) -> None:
 
 
 def _join_times(
-    layers: list[Layer], options: FileOptions, origin: str
+    layers: list[Layer], options: FileOptions, origin: str, *, is_pattern: bool
 ) -> tuple[times.TimeAxis, np.ndarray, np.ndarray]:
     """The tidy time axis, and for each of its steps the file and the index there."""
     role = layers[0].time_role
-    if role is None and len(layers) == 1 and options.step in (None, "static"):
+    # A pattern asks for a series, even if only one dated file matches it.
+    is_dated = is_pattern and times.date_of_file(layers[0].dataset, layers[0].path) is not None
+    if (
+        role is None
+        and len(layers) == 1
+        and (options.step == "static" or not (options.step or is_dated))
+    ):
         return times.TimeAxis(None, np.zeros(1)), np.zeros(1, int), np.zeros(1, int)
     if role in CYCLES:
         seasons = [layer.seasons(role) for layer in layers]
@@ -170,6 +214,8 @@ def _join_times(
         counts, axis = [len(s.times) for s in stamps], times.tidy_times(stamps, options, origin)
 
     order = np.argsort(axis.labels, kind="stable")
+    if axis.is_partial is not None:
+        order = order[~axis.is_partial[order]]
     labels, files = axis.labels[order], np.repeat(np.arange(len(layers)), counts)[order]
     for repeat in np.flatnonzero(labels[1:] == labels[:-1])[:1]:
         label = format_time(labels[repeat], axis.step) if axis.step else labels[repeat]
@@ -218,19 +264,26 @@ def _space_axes(
 def _quantity(layer: Layer, wanted: str | None, options: FileOptions) -> Quantity | None:
     if options.quantity:
         return QUANTITIES.get(options.quantity)
-    name = wanted if layer.dataset.attrs.get("unnamed") else layer.variable.name
-    return identify_quantity(name, layer.variable.attrs)
+    own = identify_quantity(layer.variable.name, layer.variable.attrs)
+    return own or (identify_quantity(wanted) if layer.dataset.attrs.get("unnamed") else None)
 
 
 def _stored_array(
-    layer: Layer, quantity: Quantity | None, options: FileOptions, units: dict[Any, str | None]
+    layer: Layer,
+    stamp: str,
+    quantity: Quantity | None,
+    options: FileOptions,
+    units: dict[Any, str | None],
 ) -> StoredArray:
     """A layer with its decoding. `units` gathers the unit found for each one stated."""
     variable = layer.variable.variable
     dims = tuple(layer.dimension(role) for role in (layer.time_role, *_SPACE))
-    decoding = Decoding.of(variable.attrs, variable.dtype, layer.origin, options.missing_value)
+    decoding = Decoding.of(variable.attrs, variable.dtype, layer.origin, options)
     stated = options.units or str(variable.attrs.get("units") or "").strip() or None
-    stored = StoredArray(variable, dims, decoding, DeflatedVariable.of(layer.path, layer.variable))
+    deflated = DeflatedVariable.of(layer.path, layer.variable)
+    stored = StoredArray(
+        layer.path.resolve(), stamp, layer.dataset, variable, dims, decoding, deflated
+    )
     is_first = stated not in units
     if quantity is None:
         units[stated] = stated

@@ -70,12 +70,17 @@ def open_geotiff(path: Path) -> xr.Dataset:
 
         labels = [(text or "").strip() for text in raster.descriptions]
         if axis := _band_axis(labels):
+            if len(set(zip(raster.scales, raster.offsets, strict=True))) > 1:
+                raise InputError(
+                    f"The bands of {path} are packed with different scales or offsets. "
+                    "Unpack them first, with `gdal_translate -unscale -ot Float32`."
+                )
             series = variable(list(raster.indexes), axis[0])
             return xr.Dataset({"band": series}, {**coords, axis[0]: axis}, {"unnamed": True})
         if len(set(labels)) < len(labels) or not all(labels):
             labels = [f"band_{band}" for band in raster.indexes]
         bands = {label: variable([band], "band")[0] for band, label in enumerate(labels, 1)}
-        return xr.Dataset(bands, coords, {"unnamed": labels == ["band_1"]})
+        return xr.Dataset(bands, coords, {"unnamed": len(labels) == 1})
 
 
 def _band_axis(labels: list[str]) -> tuple | None:
@@ -83,10 +88,13 @@ def _band_axis(labels: list[str]) -> tuple | None:
         return "month", [_MONTHS[label.lower()] for label in labels]
     if all(re.fullmatch("Q[1-4]", label) for label in labels):
         return "quarter", [int(label[1]) for label in labels]
-    for step, pattern in (("month", r"\d{4}-\d\d"), ("day", r"\d{4}-\d\d-\d\d")):
-        if all(re.fullmatch(pattern, label) for label in labels):
+    if all(re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])(-[0-3]\d)?", label) for label in labels):
+        is_monthly = all(len(label) == 7 for label in labels)
+        # 2010-11 and 2011-12 are fishing seasons.
+        are_seasons = is_monthly and all(int(t[5:]) == (int(t[:4]) + 1) % 100 for t in labels)
+        if len(labels) == 1 or not are_seasons:
             days = np.array(labels, "datetime64[D]").astype(np.int64)
-            stated = {"step": step} if step == "month" else {}
+            stated = {"step": "month"} if is_monthly else {}
             return "time", days, {"units": "days since 1970-01-01", **stated}
     return None
 

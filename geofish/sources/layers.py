@@ -102,7 +102,12 @@ def find_variable(dataset: xr.Dataset, wanted: str | None, path: Path) -> str | 
     if wanted in names:
         return wanted
     found = names
-    if wanted is not None and not dataset.attrs.get("unnamed"):
+    if wanted is not None and dataset.attrs.get("unnamed"):
+        # A lone band answers to any name, unless it says that it is something else.
+        found = [
+            name for name in names if identify_quantity(name) in (None, identify_quantity(wanted))
+        ]
+    elif wanted is not None:
         quantity = identify_quantity(wanted)
         found = [name for name in names if name.lower() == wanted.lower()]
         # "temperature" asks for a quantity, but "bottomT" for that one variable.

@@ -18,6 +18,7 @@ class FileOptions:
     units: str | None = None
     quantity: str | None = None
     missing_value: float | None = None
+    valid_range: str | None = None
     depth_units: str | None = None
     step: str | None = None
     stamp: str | None = None
@@ -26,6 +27,8 @@ class FileOptions:
     def __post_init__(self) -> None:
         if self.quantity is not None:
             require_choice("quantity", self.quantity, [*QUANTITIES, "other"])
+        if self.valid_range is not None:
+            require_choice("valid_range", self.valid_range, ("use", "ignore"))
         if self.stamp is not None:
             require_choice("stamp", self.stamp, STAMPS)
         if self.step not in (None, "static"):

@@ -1,9 +1,11 @@
 """A tidy array that reads from its files only the blocks asked of it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 import dask.array as da
@@ -12,36 +14,55 @@ import xarray as xr
 from dask.array.core import getter
 
 from geofish.core.errors import GeofishError, InputError
+from geofish.core.files import input_stamp
 from geofish.sources.decoding import Decoding
 from geofish.sources.deflated import DeflatedVariable
+from geofish.sources.formats import release
 
 # 16 MB of float32: large enough to hide dask's overhead, small enough to stay in cache.
 CELLS_IN_A_CHUNK = 4_000_000
 
 
+# No thread may close a NetCDF file while another is about to read it.
+_NETCDF_LOCK = threading.Lock()
+
+
 class StoredArray(NamedTuple):
     """One file's variable, with the file's own name for each tidy axis (None if it has none)."""
 
+    path: Path
+    stamp: str
+    dataset: xr.Dataset
     variable: xr.Variable
     dims: tuple[str | None, ...]
     decoding: Decoding
-    deflated: DeflatedVariable | None = None
+    deflated: DeflatedVariable | None
 
     def read(self, window: tuple[slice, ...]) -> np.ndarray:
         present = {dim: part for dim, part in zip(self.dims, window, strict=True) if dim}
         try:
-            in_file_order = tuple(present[str(dim)] for dim in self.variable.dims)
-            stored = self.deflated.read(in_file_order) if self.deflated else None
-            if stored is None:
-                stored = self.variable[in_file_order].values
+            if not self.path.is_dir() and input_stamp(self.path) != self.stamp:
+                raise InputError(f"{self.path} has changed since it was opened. Open it again.")
+            stored = self._stored(tuple(present[str(dim)] for dim in self.variable.dims))
         except GeofishError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(
-                f"Cannot read {self.decoding.origin} ({error}): the file is damaged or has changed."
+                f"Cannot read {self.decoding.origin} ({error}): the file is damaged."
             ) from error
         values = self.decoding(stored).transpose([self.variable.dims.index(dim) for dim in present])
         return np.expand_dims(values, [axis for axis, dim in enumerate(self.dims) if not dim])
+
+    def _stored(self, window: tuple[slice, ...]) -> np.ndarray:
+        if self.deflated and (inflated := self.deflated.read(window)) is not None:
+            return inflated
+        if "netcdf_store" not in self.dataset.encoding:
+            return self.variable[window].values
+        with _NETCDF_LOCK:
+            try:
+                return self.variable[window].values
+            finally:
+                release(self.dataset)
 
     def stored_chunks(self) -> list[int]:
         preferred = self.variable.encoding.get("preferred_chunks", {})

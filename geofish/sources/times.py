@@ -1,20 +1,24 @@
-"""From any calendar and stamping habit to the start of each period."""
+"""From any habit of stamping time to the start of each period."""
 
+import logging
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cftime
 import numpy as np
 import xarray as xr
 
-from geofish.core.errors import InputError
+from geofish.core.errors import InputError, listing
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
 from geofish.core.steps import (
     DAY,
+    MIN_COVERAGE,
     MONTHS_IN,
     SECONDS,
+    SELECTION,
+    Spans,
     floor_time,
+    format_time,
     infer_step,
     month_of,
     reconcile_step,
@@ -23,19 +27,24 @@ from geofish.core.steps import (
     step_seconds,
     year_of,
 )
+from geofish.sources.calendars import decode_times
 from geofish.sources.options import FileOptions
 
+log = logging.getLogger("geofish")
 # Climatologies are often dated in the year 0 or 1.
 _LAST_DUMMY_YEAR = 4
-_DATE_IN_NAME = re.compile(r"(?<!\d)((?:1[89]|2[012])\d\d)[-_.]?([01]\d)(?:[-_.]?([0-3]\d))?(?!\d)")
+_DATE_IN_NAME = re.compile(
+    r"(?<!\d)((?:1[89]|2[012])\d\d)(?:[-_.]?([01]\d)(?:[-_.]?([0-3]\d))?)?(?!\d)"
+)
 
 
 class Stamps(NamedTuple):
-    """A file's times as it gives them. With bounds, these are the middles and the lengths."""
+    """A file's times as it gives them."""
 
     times: np.ndarray
-    seconds: np.ndarray | None = None
+    bounds: Spans | None = None
     step: str | None = None
+    is_selection: bool = False
     is_climatology: bool = False
     has_30_day_months: bool = False
 
@@ -46,10 +55,11 @@ class TimeAxis(NamedTuple):
     dimension: str | None
     labels: np.ndarray
     step: str | None = None
+    is_partial: np.ndarray | None = None
 
 
 def read_stamps(time: xr.DataArray, dataset: xr.Dataset, path: Path) -> Stamps:
-    """Decode a time coordinate, trusting its bounds over its stamps."""
+    """Decode a time coordinate and its bounds."""
     values = np.atleast_1d(time.values)
     units, calendar = str(time.attrs.get("units", "")), time.attrs.get("calendar", "standard")
     calendar = str(calendar).lower()
@@ -58,22 +68,23 @@ def read_stamps(time: xr.DataArray, dataset: xr.Dataset, path: Path) -> Stamps:
             f"The time axis of {path} has {values.size} values and the units '{units}'; expected "
             "numbers with units such as 'days since 1950-01-01'. Set that attribute in the file."
         )
-    flags: dict[str, Any] = {
-        "step": time.attrs.get("step"),
-        "is_climatology": "climatology" in time.attrs or "climo_period" in time.attrs,
-        "has_30_day_months": calendar == "360_day",
-    }
-    times = _decode(values, units, calendar, path)
-    if np.all(year_of(times) <= _LAST_DUMMY_YEAR):
-        flags["is_climatology"] = True
+    times = decode_times(values, units, calendar, path)
+    is_marked = "climatology" in time.attrs or "climo_period" in time.attrs
+    stamps = Stamps(
+        times,
+        step=time.attrs.get("step"),
+        is_selection=SELECTION in time.attrs,
+        is_climatology=is_marked or bool(np.all(year_of(times) <= _LAST_DUMMY_YEAR)),
+        has_30_day_months=calendar == "360_day",
+    )
     bounds = dataset.variables.get(time.attrs.get("bounds"))
-    if bounds is not None and bounds.size == 2 * values.size and not flags["is_climatology"]:
-        edges = _decode(bounds.values.ravel(), bounds.attrs.get("units", units), calendar, path)
-        lower, upper = edges[::2], edges[1::2]
-        # Tools that resample or shift a series often leave its old bounds behind.
-        if np.all((lower < upper) & (lower <= times) & (times <= upper)):
-            return Stamps(lower + (upper - lower) // 2, (upper - lower).astype(np.int64), **flags)
-    return Stamps(times, **flags)
+    if bounds is None or bounds.size != 2 * values.size or stamps.is_climatology:
+        return stamps
+    edges = decode_times(bounds.values.ravel(), bounds.attrs.get("units", units), calendar, path)
+    lower, upper = edges[::2], edges[1::2]
+    # Tools that resample or shift a series often leave its old bounds behind.
+    are_sound = np.any(lower < upper) and np.all((lower <= times) & (times <= upper))
+    return stamps._replace(bounds=Spans(lower, upper)) if are_sound else stamps
 
 
 def stamps_of_years(years: np.ndarray) -> Stamps:
@@ -81,24 +92,32 @@ def stamps_of_years(years: np.ndarray) -> Stamps:
     return Stamps(starts.astype(SECONDS), step="year")
 
 
-def stamps_of_timeless(dataset: xr.Dataset, path: Path) -> Stamps:
-    """The date of one file in a series of files without a time axis: its attributes or its name."""
+def date_of_file(dataset: xr.Dataset, path: Path) -> Stamps | None:
+    """The date of a file without a time axis, from its attributes or else its name."""
     coverage = [str(dataset.attrs.get(f"time_coverage_{end}"))[:19] for end in ("start", "end")]
-    if all(re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d", text) for text in coverage):
-        start, end = np.array(coverage, SECONDS)
-        # Satellite days overlap by some hours.
-        length = max(round((end - start).astype(np.int64) / DAY), 1) * DAY
-        return Stamps(np.array([start + (end - start) // 2]), np.array([length]))
-    dates = _DATE_IN_NAME.findall(path.name)
     try:
-        ((year, month, day),) = dates
-        times = np.array([f"{year}-{month}-{day or '01'}"], SECONDS)
+        if all(re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d", text) for text in coverage):
+            start, end = np.array(coverage, SECONDS)[:, None]
+            # Satellite days overlap by some hours.
+            half = max(round((end - start).astype(np.int64).item() / DAY), 1) * DAY // 2
+            middle = start + (end - start) // 2
+            return Stamps(middle, Spans(middle - half, middle + half))
+        dates = _DATE_IN_NAME.findall(path.name)
+        # Beside a fuller date, four digits are a version or a resolution.
+        ((year, month, day),) = [date for date in dates if date[1]] or dates
+        times = np.array([f"{year}-{month or '01'}-{day or '01'}"], SECONDS)
     except ValueError:
-        raise InputError(
-            f"{path} is one of several files, but has no time axis, and its name holds no single "
-            "date such as 2009-01 or 20090131. Narrow the pattern to one file, or rename them."
-        ) from None
-    return Stamps(times, step=None if day else "month")
+        return None
+    return Stamps(times, step=None if day else "month" if month else "year", is_selection=True)
+
+
+def stamps_of_timeless(dataset: xr.Dataset, path: Path) -> Stamps:
+    if stamps := date_of_file(dataset, path):
+        return stamps
+    raise InputError(
+        f"{path} is to be part of a series, but has no time axis, and its name holds no single "
+        "date such as 2009, 2009-01 or 20090131. Name one file for a static field, or rename them."
+    )
 
 
 def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAxis:
@@ -110,44 +129,11 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
                 f"{origin} has {len(times)} time steps; `step: static` is for a single one."
             )
         return TimeAxis(None, times)
-    if any(stamps.is_climatology for stamps in files):
+    bounds = _joined_bounds(files)
+    if any(stamps.is_climatology for stamps in files) or _spans_years(times, bounds):
         return _climatology_axis(times, origin)
 
-    lengths = [stamps.seconds for stamps in files if stamps.seconds is not None]
-    has_bounds = len(lengths) == len(files)
-    step = options.step or _find_step(files, times, lengths if has_bounds else None, origin)
-    if step not in MONTHS_IN and any(stamps.has_30_day_months for stamps in files):
-        raise InputError(
-            f"{origin} has {step} steps in a 360-day calendar, which match no real dates. "
-            "Average it to months first."
-        )
-    if has_bounds and step not in MONTHS_IN and step != "day":
-        times = times - (np.concatenate(lengths) // 2).astype("timedelta64[s]")
-    elif not has_bounds:
-        times = _move_into_period(times, step, options.stamp, origin)
-    years = year_of(times)
-    if years.min() < FIRST_YEAR or years.max() > LAST_YEAR:
-        raise InputError(
-            f"{origin} runs from the year {years.min()} to {years.max()}; "
-            f"geofish holds times from {FIRST_YEAR} to {LAST_YEAR}."
-        )
-    return TimeAxis("time", floor_time(times, step), step)
-
-
-def _find_step(
-    files: list[Stamps], times: np.ndarray, lengths: list[np.ndarray] | None, origin: str
-) -> str:
-    stated = {stamps.step for stamps in files}
-    spaced = infer_step(times)
-    if lengths:
-        step = step_of_length(float(np.median(np.concatenate(lengths))))
-        is_off_calendar = step in ("quarter", "year") and len(times) > 1 and spaced is None
-        step = None if is_off_calendar else step
-    elif len(stated) == 1 and None not in stated:
-        step = reconcile_step(str(stated.pop()), spaced)
-    else:
-        # A lone stamp is taken at its word: calling it a month could pass one day off as thirty.
-        step = spaced if len(np.unique(times)) > 1 else "day"
+    step = options.step or (_step_of_bounds(bounds) if bounds else _step_of_stamps(files, times))
     if step is None:
         shown = ", ".join(str(time) for time in np.sort(times)[:3])
         raise InputError(
@@ -155,7 +141,84 @@ def _find_step(
             "with `step`: day, month, quarter, year, or static for a single long-term mean. "
             "Quarters and years are the calendar's, from January."
         )
+    if step not in MONTHS_IN and any(stamps.has_30_day_months for stamps in files):
+        raise InputError(
+            f"{origin} has {step} steps in a 360-day calendar, which match no real dates. "
+            "Average it to months first."
+        )
+    if bounds is None:
+        times = _move_into_period(times, step, options.stamp, origin)
+    else:
+        times = _middles(bounds) if step in (*MONTHS_IN, "day") else bounds.starts
+    years = year_of(times)
+    if years.min() < FIRST_YEAR or years.max() > LAST_YEAR:
+        raise InputError(
+            f"{origin} runs from the year {years.min()} to {years.max()}; "
+            f"geofish holds times from {FIRST_YEAR} to {LAST_YEAR}."
+        )
+    labels = floor_time(times, step)
+    return TimeAxis("time", labels, step, bounds and _partial_steps(bounds, labels, step, origin))
+
+
+def _joined_bounds(files: list[Stamps]) -> Spans | None:
+    bounds = [stamps.bounds for stamps in files if stamps.bounds]
+    return (
+        Spans(*map(np.concatenate, zip(*bounds, strict=True)))
+        if len(bounds) == len(files)
+        else None
+    )
+
+
+def _lengths(bounds: Spans) -> np.ndarray:
+    return (bounds.ends - bounds.starts).astype(np.int64)
+
+
+def _middles(bounds: Spans) -> np.ndarray:
+    return bounds.starts + _lengths(bounds) // 2
+
+
+def _spans_years(times: np.ndarray, bounds: Spans | None) -> bool:
+    """Twelve months whose bounds each take in a year or more, as `cdo ymonmean` writes them."""
+    is_each_month = len(times) == len(set(month_of(times).tolist())) == 12
+    return bounds is not None and is_each_month and np.median(_lengths(bounds)) >= 360 * DAY
+
+
+def _step_of_bounds(bounds: Spans) -> str | None:
+    """CDO's bounds may run only from the first sample to the last, so the spacing counts too."""
+    length, gaps = np.median(_lengths(bounds)), np.diff(np.unique(bounds.starts)).astype(np.int64)
+    spacing = np.median(gaps) if gaps.size else length
+    if length > 1.5 * spacing:
+        return None
+    # Every second month or day is also twice as far apart as it is long.
+    is_whole = step_of_length(length) in ("month", "day") and spacing > 1.5 * length
+    step = step_of_length(length if is_whole or length < spacing / 2.1 else spacing)
+    if step in ("quarter", "year"):
+        first, last = (
+            floor_time(bounds.starts + 2 * DAY, step),
+            floor_time(bounds.ends - 2 * DAY, step),
+        )
+        return step if np.all(last <= first) else None
     return step
+
+
+def _step_of_stamps(files: list[Stamps], times: np.ndarray) -> str | None:
+    stated = {stamps.step for stamps in files}
+    if len(stated) == 1 and (step := stated.pop()):
+        return step if all(stamps.is_selection for stamps in files) else reconcile_step(step, times)
+    # A lone stamp is taken at its word: calling it a month could pass one day off as thirty.
+    return infer_step(times) if len(np.unique(times)) > 1 else "day"
+
+
+def _partial_steps(bounds: Spans, labels: np.ndarray, step: str, origin: str) -> np.ndarray | None:
+    """Steps whose bounds are much shorter than the others': three days are not April."""
+    if step not in (*MONTHS_IN, "day"):
+        return None
+    covered = np.minimum(_lengths(bounds) / _lengths(Spans(labels, shift_time(labels, step, 1))), 1)
+    is_partial = covered < MIN_COVERAGE * np.quantile(covered, 0.75)
+    if is_partial.any():
+        names = listing(format_time(label, step) for label in labels[is_partial])
+        log.warning("Left out %s of %s, whose bounds cover only part of a %s.", names, origin, step)
+    return is_partial
 
 
 def _move_into_period(times: np.ndarray, step: str, stamp: str | None, origin: str) -> np.ndarray:
@@ -182,50 +245,3 @@ def _climatology_axis(times: np.ndarray, origin: str) -> TimeAxis:
         "of the 12 months. For an annual mean, set `step: static`. For calendar quarters, give "
         "the file a `quarter` coordinate, 1 to 4."
     )
-
-
-def _decode(values: np.ndarray, units: str, calendar: str, path: Path) -> np.ndarray:
-    try:
-        if not np.all(np.isfinite(values)):
-            raise ValueError("some times are missing")
-        counted = re.match(r"\s*(month|year)s? since +(\d+)(?:-(\d+))?", units, re.IGNORECASE)
-        if counted:
-            return _from_months(values.astype(np.float64), *counted.groups())
-        return _from_calendar(values, units, calendar)
-    except (ValueError, OverflowError) as error:
-        raise InputError(
-            f"Cannot decode the times of {path}, in '{units}' and the calendar '{calendar}' "
-            f"({error})."
-        ) from None
-
-
-def _from_months(values: np.ndarray, unit: str, year: str, month: str | None) -> np.ndarray:
-    """These units count calendar months, so 0.5 is the middle of the first."""
-    counts = np.round(values * MONTHS_IN[unit.lower()], 4)
-    months = np.datetime64(f"{int(year):04}-{int(month or 1):02}") + np.floor(counts).astype(int)
-    return months.astype(SECONDS) + (counts % 1 * 28 * DAY).astype("timedelta64[s]")
-
-
-def _from_calendar(values: np.ndarray, units: str, calendar: str) -> np.ndarray:
-    # cftime stops at microseconds, and has no year 0 in the standard calendar.
-    if units.startswith("nanoseconds"):
-        values, units = values // 1000, units.replace("nano", "micro")
-    if re.search(r"since +0+-", units) and calendar in ("standard", "gregorian"):
-        calendar = "proleptic_gregorian"
-    dates = cftime.num2date(values.astype(np.float64), units, calendar)
-    parts = np.array(
-        [
-            (12 * (date.year - 1970) + date.month - 1, date.day - 1, _second_of_day(date))
-            for date in dates
-        ]
-    )
-    months = parts[:, 0].astype("datetime64[M]")
-    # Other calendars have days, such as 30 February, that must stay in their month.
-    days = np.minimum(
-        months.astype("datetime64[D]") + parts[:, 1], (months + 1).astype("datetime64[D]") - 1
-    )
-    return days.astype(SECONDS) + parts[:, 2]
-
-
-def _second_of_day(date: cftime.datetime) -> int:
-    return 3600 * date.hour + 60 * date.minute + date.second + (date.microsecond >= 500_000)

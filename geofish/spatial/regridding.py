@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import Cells, coordinate, find_axis, horizontal_axes, horizontal_cells
-from geofish.core.errors import InputError, require_choice, require_share
+from geofish.core.errors import InputError, require_choice, require_share, require_type
 from geofish.core.grid import Grid, describe_box
 from geofish.core.lineage import derived
 from geofish.spatial.reduction import Result, weighted_mean
@@ -40,6 +40,7 @@ def regrid(
         A cell whose `valid_fraction` is below this is NaN. 0.1 for "conservative" and 0.25 for
         "bilinear" by default.
     """
+    require_type("`field`", field, xr.DataArray | xr.Dataset, "a field, as open_field gives")
     require_choice("regridding method", method, MIN_VALID)
     min_valid = MIN_VALID[method] if min_valid is None else min_valid
     require_share("min_valid", min_valid)
@@ -102,6 +103,7 @@ def _axis_weights(cells: Cells, edges: np.ndarray, method: str, *, is_lon: bool)
 def _apply(
     field: xr.DataArray, grid: Grid, method: str, min_valid: float, result: Result
 ) -> xr.DataArray:
+    require_type("`grid`", grid, Grid)
     rows, columns = grid_weights(*horizontal_cells(field), grid, method)
     names = horizontal_axes(field)
     field = field.expand_dims([name for name in names if field[name].ndim == 0])

@@ -16,9 +16,7 @@ from geofish.model.fitted import Model, is_model_file, load_model
 from geofish.records.placing import record_spans
 from geofish.records.reading import read_records
 from geofish.records.tables import TABLE_SUFFIXES
-from geofish.sources.fields import open_field
-from geofish.sources.formats import open_stored
-from geofish.sources.layers import field_names
+from geofish.sources.fields import list_fields, open_field
 from geofish.spatial.regridding import describe_cells
 from geofish.study.loading import load_recipe
 from geofish.study.planning import plan_recipe_cube, plan_study
@@ -40,7 +38,7 @@ def inspect_file(path: str, variable: str | None = None, species: str | None = N
             line for field in store.values() for line in _describe_field(field, sample=True)
         ]
 
-    present = {name: None for file in files for name in field_names(open_stored(file))}
+    present = list_fields(path)
     lines, errors = [], []
     for name in [variable] if variable else present:
         try:

@@ -104,6 +104,7 @@ class VariableSection(Section):
     units: Text | None = None
     quantity: str | None = None
     missing_value: Number | None = None
+    valid_range: str | None = None
     depth_units: str | None = None
     step: str | None = None
     stamp: str | None = None

@@ -39,6 +39,7 @@ def test_known_units_convert_to_hand_values(quantity, unit, value, canonical):
     ("quantity", "unit"),
     [
         ("sst", "m"),
+        ("precipitation", "mm/month"),
         ("oxygen", "%"),
         ("oxygen", "1"),
         ("chlorophyll", "log10(mg m-3)"),

@@ -138,6 +138,16 @@ def test_quarters_of_a_climatology():
     assert gf.resample(monthly, "quarter")[0, 0, 0] == pytest.approx((28 + 2 * 31) / 90)
 
 
+def test_a_dataset_is_handled_variable_by_variable():
+    deep = field(np.array([4, 2])[:, None, None], [0], [0], time=months("2001", 12), depth=[0, 100])
+    cube = xr.Dataset({"deep": deep, "floor": field(9, [0], [0])})
+
+    result = gf.climatology(gf.resample(gf.at_depth(cube, 50), "quarter"), "quarter")
+
+    assert (result["deep"].dims[0], result["floor"].dims) == ("quarter", ("lat", "lon"))
+    assert (result["deep"] == 3).all()
+
+
 def test_an_anomaly_stays_in_the_series_chunks():
     source = series(np.arange(24), months("2000", 24)).chunk(time=1)
 

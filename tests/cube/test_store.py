@@ -112,6 +112,7 @@ def test_appending_keeps_static_fields(path):
     ("change", "message"),
     [
         (lambda cube: cube.isel(lat=[1, 0]), "lat coordinates differ"),
+        (lambda cube: cube.assign(sst=cube["sst"].assign_attrs(depth=150)), "at the depth 150"),
         (lambda cube: cube.rename(sst="other"), "variables other"),
         (lambda cube: cube.assign(sst=cube["sst"].assign_attrs(units="K")), "in 'K'"),
         (lambda cube: cube.assign_coords(time=pd.date_range("2001", periods=2)), "steps of a day"),

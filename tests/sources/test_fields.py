@@ -173,7 +173,8 @@ def test_missing_values_follow_the_cf_conventions(tmp_path, dtype, attrs, stored
         variable[:] = [stored]
         variable.setncatts(attrs)
 
-    np.testing.assert_array_equal(gf.open_field(tmp_path / "raw.nc")[0], expected)
+    options = {"valid_range": "use"} if "valid_range" in attrs else {}
+    np.testing.assert_array_equal(gf.open_field(tmp_path / "raw.nc", **options)[0], expected)
 
 
 @pytest.mark.parametrize(
@@ -265,11 +266,30 @@ def test_a_field_can_be_sent_to_another_process(saved):
     assert result.sum() == 16
 
 
-def test_a_rewritten_file_is_read_afresh(saved, tmp_path):
-    before = gf.open_field(saved(field(1, [0], [0]))).load()
-    saved(field(2, [0], [0]), "new.nc").replace(tmp_path / "field.nc")
+def test_a_file_copied_over_an_open_one_is_read_afresh(saved):
+    path = saved(series([1, 1], months("2000", 2)))
+    earlier = gf.open_field(path)
+    assert earlier.mean() == 1
 
-    assert (before.item(), gf.open_field(tmp_path / "field.nc").compute().item()) == (1, 2)
+    path.write_bytes(saved(series([2, 2, 2], months("2000", 3)), "new.nc").read_bytes())
+
+    assert list(gf.open_field(path)[:, 0, 0].values) == [2, 2, 2]
+    with pytest.raises(gf.InputError, match="changed since it was opened"):
+        earlier.load()
+
+
+def test_a_valid_range_that_would_hide_values_is_questioned(saved):
+    path = saved(field([-0.5, 0.5], [0], [0, 1], "log_chl", {"valid_min": np.float32(0)}))
+
+    with pytest.raises(gf.InputError, match="`valid_range: ignore`"):
+        gf.open_field(path).load()
+    np.testing.assert_array_equal(gf.open_field(path, valid_range="ignore")[0], [-0.5, 0.5])
+
+
+def test_a_list_of_files_is_a_series(saved):
+    paths = [saved(series([n], months(f"2000-0{n}", 1)), f"{n}.nc") for n in (2, 1)]
+
+    assert list(gf.open_field(paths)[:, 0, 0].values) == [1, 2]
 
 
 def test_a_glob_works_in_a_folder_with_brackets(tmp_path):

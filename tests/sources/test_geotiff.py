@@ -51,9 +51,22 @@ def test_unlabelled_bands_must_be_named(tmp_path):
     assert gf.open_field(path, "band_2").min() == 4
 
 
+def test_fishing_seasons_are_not_months_and_bands_share_one_scale(tmp_path):
+    bands = np.ones((2, 2, 2), np.uint8)
+
+    with pytest.raises(gf.InputError, match=r"2010-11, 2011-12. Name one"):
+        gf.open_field(write(tmp_path / "a.tif", bands, descriptions=["2010-11", "2011-12"]))
+    with pytest.raises(gf.InputError, match="different scales"):
+        gf.open_field(write(tmp_path / "b.tif", bands, descriptions=["Q1", "Q2"], scales=[1, 2]))
+
+
 def test_dated_files_become_a_series(tmp_path):
     for day in (1, 2):
-        write(tmp_path / f"sst_200901{day:02}.tif", np.full((1, 2, 2), 20 + day, np.float32))
+        write(
+            tmp_path / f"sst_200901{day:02}.tif",
+            np.full((1, 2, 2), 20 + day, np.float32),
+            descriptions=[f"sst_{day}"],
+        )
 
     result = gf.open_field(tmp_path / "sst_*.tif", "sst")
 

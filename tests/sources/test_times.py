@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import geofish as gf
-from tests.helpers import field, series
+from tests.helpers import field, months, series
 
 
 @pytest.fixture
@@ -96,7 +96,62 @@ def test_a_climatology_is_indexed_by_month(opened, units, attrs):
     assert list(result["month"]) == list(range(1, 13))
 
 
-def test_a_single_time_can_be_called_static_or_a_month(opened):
+def test_twelve_months_whose_bounds_span_years_are_a_climatology(opened):
+    starts = 30.5 * np.arange(12)
+    bounds = [[start, start + 3680] for start in starts]
+
+    result = opened(starts + 3660, "days since 1990-01-01", bounds)
+
+    assert result.dims[0] == "month"
+    assert list(result[:, 0, 0].values) == list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("bounds", "starts", "step"),
+    [
+        ([[0, 0.75], [1, 1.75], [2, 2.75]], ["2004-01-01", "2004-01-02", "2004-01-03"], "day"),
+        ([[0, 25], [31, 56], [61, 86]], ["2004-01-01", "2004-02-01", "2004-03-01"], "month"),
+        ([[0, 335], [366, 700]], ["2004-01-01", "2005-01-01"], "year"),
+        ([[0, 60], [91, 152], [182, 244]], ["2004-01-01", "2004-04-01", "2004-07-01"], "quarter"),
+        ([[0, 31], [366, 397]], ["2004-01-01", "2005-01-01"], "month"),
+        (
+            [[0, 31], [31, 60], [60, 91], [91, 94]],
+            ["2004-01-01", "2004-02-01", "2004-03-01"],
+            "month",
+        ),
+    ],
+)
+def test_bounds_from_first_sample_to_last_give_the_step_and_partial_steps_are_left_out(
+    opened, bounds, starts, step
+):
+    assert labels(opened(np.mean(bounds, axis=1), "days since 2004-01-01", bounds)) == (
+        starts,
+        step,
+    )
+
+
+def test_a_pattern_that_matches_one_dated_file_is_still_a_series(tmp_path):
+    field(1, [0], [0]).to_netcdf(tmp_path / "sst_2009.nc")
+
+    assert labels(gf.open_field(tmp_path / "sst_*.nc")) == (["2009-01-01"], "year")
+    assert gf.open_field(tmp_path / "sst_2009.nc").dims == ("lat", "lon")
+
+
+def test_quarterly_means_do_not_pass_for_single_months(tmp_path):
+    monthly = gf.resample(series(np.arange(24), months("2001", 24)), "month")
+    januaries, quarters = monthly[::12], monthly.resample(time="QS").mean()
+    quarters.to_netcdf(tmp_path / "quarters.nc")
+
+    for unsure in (januaries, quarters, monthly.coarsen(time=3).mean()):
+        with pytest.raises(gf.InputError, match="lie further apart"):
+            gf.climatology(unsure)
+    with pytest.raises(gf.InputError, match="`step`"):
+        gf.open_field(tmp_path / "quarters.nc")
+    januaries["time"].attrs["is_selection"] = "true"
+    np.testing.assert_array_equal(gf.climatology(januaries)[:2, 0, 0], [6, np.nan])
+
+
+def test_a_single_time_can_be_called_static(opened):
     assert opened([14], "days since 2004-01-01", options={"step": "static"}).dims == ("lat", "lon")
 
 
