@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 SECONDS = "datetime64[s]"
 DAY = 86_400
+# Not a leap year; it gives the seasons of a climatology their lengths.
+ORDINARY_YEAR = 2001
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 CYCLES = ("month", "quarter")
 # A time attribute: widely spaced steps are single ones picked from a series, such as Januaries.
@@ -91,8 +93,10 @@ def season_of(times: np.ndarray, cycle: str) -> np.ndarray:
 
 
 def season_spans(seasons: np.ndarray, cycle: str) -> Spans:
-    """Months or quarters of a climatology, placed in an ordinary year to give them lengths."""
-    starts = shift_time(np.array(["2001-01"], SECONDS), cycle, np.asarray(seasons, np.int64) - 1)
+    """Months or quarters of a climatology, placed in an ordinary year."""
+    starts = shift_time(
+        np.array([str(ORDINARY_YEAR)], SECONDS), cycle, np.asarray(seasons, np.int64) - 1
+    )
     return Spans(starts, shift_time(starts, cycle, 1))
 
 

@@ -1,5 +1,7 @@
 """Maps as zarr, NetCDF or cloud-optimised GeoTIFF."""
 
+import os
+import time
 import uuid
 import warnings
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 import xarray as xr
 
 from geofish.core import progress
+from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, StoreError, listing
 from geofish.core.files import PathLike, atomic_file
 from geofish.cube.blocks import Identity
@@ -15,6 +18,8 @@ from geofish.sources.formats import GEOTIFF_SUFFIXES
 
 # Marks a single file as written by geofish, and so as geofish's to replace.
 _SIGNATURE = "geofish_maps"
+# A store of this kind never takes the place of a run's maps.
+_KIND = "predictions"
 _SUFFIXES = (".zarr", ".nc", *GEOTIFF_SUFFIXES)
 
 
@@ -26,27 +31,32 @@ def write_maps(maps: xr.Dataset | xr.DataArray, path: PathLike) -> None:
     """
     path = Path(path).expanduser().resolve()
     require_writable(path)
-    maps = (
-        maps.to_dataset(name=maps.name or "prediction") if isinstance(maps, xr.DataArray) else maps
-    )
+    maps = as_dataset(maps)
     if path.suffix.lower() == ".zarr":
         # Nothing that is stored already can be known to be these maps.
         token = uuid.uuid4().hex
-        store_maps(maps, path, lambda labels: token)
-    elif path.suffix.lower() == ".nc":
-        _write_netcdf(maps, path)
-    else:
-        from geofish.maps.geotiff import write_geotiff
+        store_maps(maps, path, lambda labels: token, kind=_KIND)
+        return
+    # Even seconds, which every file system can keep.
+    written = int(time.time()) // 2 * 2 - 2
+    signature = {_SIGNATURE: f"{path.name} {written}"}
+    with atomic_file(path) as temporary:
+        if path.suffix.lower() == ".nc":
+            _write_netcdf(maps.assign_attrs(signature), temporary)
+        else:
+            from geofish.maps.geotiff import write_geotiff
 
-        prediction = maps.get("prediction", next(iter(maps.values())))
-        write_geotiff(prediction, path, {_SIGNATURE: path.name})
+            write_geotiff(maps.get("prediction", next(iter(maps.values()))), temporary, signature)
+        os.utime(temporary, (written, written))
 
 
-def store_maps(maps: xr.Dataset, path: Path, identity: Identity, reuse: Path | None = None) -> None:
+def store_maps(
+    maps: xr.Dataset, path: Path, identity: Identity, *, kind: str, reuse: Path | None = None
+) -> None:
     """Write maps as zarr. Blocks already stored with the same `identity` are not computed again."""
     identities = dict.fromkeys(map(str, maps.data_vars), identity)
     with writing(path):
-        write_store(maps, path, identities, kind="maps", reuse=reuse)
+        write_store(maps, path, identities, kind=kind, reuse=reuse)
 
 
 def require_writable(path: Path) -> None:
@@ -56,38 +66,39 @@ def require_writable(path: Path) -> None:
             f"Cannot tell a format from the name {path.name}; end it in {listing(_SUFFIXES)}."
         )
     if suffix == ".zarr":
-        require_replaceable(path, "maps")
+        require_replaceable(path, _KIND)
     elif path.exists() and not _is_signed(path):
-        raise StoreError(f"{path} exists, and is not maps that geofish wrote. Choose another name.")
+        raise StoreError(
+            f"{path} exists, and is not maps as geofish left them. Choose another name."
+        )
 
 
 def _is_signed(path: Path) -> bool:
-    """The signature is the file's own name, so that a user's edited copy is not taken for ours."""
+    """The signature is the file's name and time, which an edit or a copy changes."""
     try:
         if path.suffix.lower() == ".nc":
             with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as dataset:
-                return dataset.attrs.get(_SIGNATURE) == path.name
-        import rasterio
+                tags = dataset.attrs
+        else:
+            import rasterio
 
-        with (
-            warnings.catch_warnings(action="ignore"),
-            rasterio.open(path, driver="GTiff") as raster,
-        ):
-            return raster.tags().get(_SIGNATURE) == path.name
+            with (
+                warnings.catch_warnings(action="ignore"),
+                rasterio.open(path, driver="GTiff") as raster,
+            ):
+                tags = raster.tags()
     except (OSError, ValueError):
         return False
+    return tags.get(_SIGNATURE) == f"{path.name} {path.stat().st_mtime:.0f}"
 
 
 def _write_netcdf(maps: xr.Dataset, path: Path) -> None:
-    maps = maps.drop_encoding().assign_attrs({"Conventions": "CF-1.10", _SIGNATURE: path.name})
+    maps = maps.drop_encoding().assign_attrs(Conventions="CF-1.10")
     encoding: dict = {name: {"_FillValue": None} for name in maps.coords}
     if "time" in maps.coords:
         encoding["time"] = TIME_ENCODING
     for name, variable in maps.items():
         chunks = variable.data.chunksize if variable.chunks else None
         encoding[name] = {"zlib": True, "complevel": 1, "chunksizes": chunks}
-    with atomic_file(path) as temporary:
-        progress.compute(
-            "Predicting",
-            maps.to_netcdf(temporary, engine="netcdf4", encoding=encoding, compute=False),
-        )
+    write = maps.to_netcdf(path, engine="netcdf4", encoding=encoding, compute=False)
+    progress.compute("Predicting", write)

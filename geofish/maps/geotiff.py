@@ -16,7 +16,6 @@ from rasterio.enums import Resampling
 from geofish.core import progress
 from geofish.core.axes import Cells, horizontal_cells
 from geofish.core.errors import InputError
-from geofish.core.files import atomic_file
 from geofish.core.steps import format_time, time_step
 
 MOST_BANDS = 65_535
@@ -62,8 +61,8 @@ def write_geotiff(maps: xr.DataArray, path: Path, tags: dict[str, str]) -> None:
     }
     bands = da.asarray(maps.data).reshape(len(labels), height, width)
     halvings = int(np.ceil(np.log2(max(height, width) / TILE)))
-    with atomic_file(path) as temporary, rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
-        plain = temporary.with_suffix(".plain.tif")
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+        plain = path.with_suffix(".plain.tif")
         try:
             with rasterio.open(plain, "w", **_LAYOUT, **profile) as raster:
                 writer: Any = _BandWriter(raster)
@@ -75,7 +74,7 @@ def write_geotiff(maps: xr.DataArray, path: Path, tags: dict[str, str]) -> None:
             layout = {**_LAYOUT, "copy_src_overviews": True}
             if len(labels) <= MOST_INTERLEAVED_BANDS:
                 layout = {"driver": "COG", "blocksize": TILE, "bigtiff": "if_safer"}
-            rasterio.shutil.copy(plain, temporary, compress="deflate", **layout)
+            rasterio.shutil.copy(plain, path, compress="deflate", **layout)
         finally:
             plain.unlink(missing_ok=True)
 

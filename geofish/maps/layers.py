@@ -1,5 +1,6 @@
 """A model's features rebuilt from a cube, as layers on one set of coordinates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import dask.array as da
@@ -21,6 +22,7 @@ from geofish.core.steps import (
     season_of,
     season_spans,
     shift_time,
+    step_seconds,
     time_spans,
     timing_of,
     year_of,
@@ -92,6 +94,10 @@ class _Timing(NamedTuple):
 
 def feature_layers(model: Model, cube: xr.Dataset) -> Layers:
     """Find each feature by name, check its unit, and apply its lag."""
+    if "time" in cube.coords and "time" not in cube.dims:
+        # The maps of one selected time: its date still says which month of a climatology applies.
+        series = {name: v.expand_dims("time") for name, v in cube.items() if not timing_of(v)}
+        cube = cube.drop_vars(["time", *series]).assign(series)
     sources = [_source(feature, model, cube) for feature in model.features]
     variables = [source for source, _ in sources if source is not None]
     timing, sea = _timing(model, cube, variables), _sea_mask(cube, variables)
@@ -137,12 +143,23 @@ def _timing(model: Model, cube: xr.Dataset, variables: list[xr.DataArray]) -> _T
     if "year" in needed and "time" not in cube.dims:
         raise InputError("The model uses the year, but this cube has no `time`.")
     if needed & {"time", "year"}:
+        require_seasons_within(model.feature_names, cube_step(cube))
         return _Timing("time", cube["time"].variable, time_spans(cube))
     for cycle in [cycle for cycle in CYCLES if cycle in needed]:
         whole_year = xr.Variable(cycle, np.arange(1, 12 // MONTHS_IN[cycle] + 1))
         seasons = cube[cycle].variable if cycle in cube.dims else whole_year
         return _Timing(cycle, seasons, season_spans(seasons.values, cycle))
     return None
+
+
+def require_seasons_within(features: Sequence[str], step: str) -> None:
+    """A quarter's map has no one month to be drawn for."""
+    for cycle in [cycle for cycle in CYCLES if cycle in features]:
+        if step_seconds(cycle) < step_seconds(step):
+            raise InputError(
+                f"The feature '{cycle}' changes within the cube's step, a {step}. "
+                f"Leave it out, or use a cube with a step of a {cycle}."
+            )
 
 
 def _coordinate(name: str, model: Model, cube: xr.Dataset, timing: _Timing | None) -> xr.Variable:

@@ -10,7 +10,8 @@ import xarray as xr
 from dask.task_spec import Task
 from dask.tokenize import tokenize
 
-from geofish.core.errors import InputError
+from geofish.core.datasets import as_dataset
+from geofish.core.errors import require_type
 from geofish.core.tasks import array_of_tasks
 from geofish.maps.layers import Layers, feature_layers
 from geofish.model.fitted import Model
@@ -24,17 +25,11 @@ def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any
     the probability of 1. Any other gives that of each class, along a dimension `class` or as the
     columns of a DataFrame.
     """
-    if not isinstance(model, Model) or not isinstance(
-        data, xr.Dataset | xr.DataArray | pd.DataFrame
-    ):
-        raise InputError(
-            f"Expected a Model and then a cube or a table; found {type(model).__name__} and "
-            f"{type(data).__name__}. Files open with load_model and open_cube."
-        )
+    require_type("`model`", model, Model, "a Model, as fit and load_model give")
     if isinstance(data, pd.DataFrame):
         return _predict_table(model, data)
-    cube = data.to_dataset(name=data.name or "value") if isinstance(data, xr.DataArray) else data
-    return predict_layers(model, feature_layers(model, cube))
+    result = predict_layers(model, feature_layers(model, as_dataset(data)))
+    return result.squeeze("time") if "time" in result.dims and "time" not in data.dims else result
 
 
 def predict_layers(model: Model, layers: Layers) -> xr.DataArray:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.datasets import as_dataset
+from geofish.core.errors import InputError, listing, require_choice, require_type
 from geofish.core.lineage import derived
 from geofish.core.quantities import identify_quantity
 from geofish.maps.layers import feature_layers
 from geofish.maps.prediction import extrapolation, predict_layers
 from geofish.model.fitted import Model
-from geofish.model.inputs import record_cells
 from geofish.records.placing import sum_over_grid
 
 BASELINE_SCENARIO = "baseline"
@@ -26,6 +26,7 @@ def perturb(cube: xr.Dataset, changes: Changes) -> xr.Dataset:
     `scale` multiplies a variable, and then `add` adds to it, in its own unit. A concentration,
     salinity or depth stops at zero. Every other variable stays as it is.
     """
+    cube = as_dataset(cube)
     check_changes(changes, [str(name) for name in cube.data_vars])
     changed = {}
     for name, change in changes.items():
@@ -53,9 +54,11 @@ def project(
     ----------
     scenarios : mapping of name to the changes that `perturb` takes
     records : DataFrame, optional
-        The records that make a cell fished; by default those that trained the model.
+        The records that make a cell fished; by default those that trained the model, of which
+        it keeps a point only by its degree square.
     """
-    scenarios = dict(scenarios or {})
+    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    cube, scenarios = as_dataset(cube), dict(scenarios or {})
     used = [f.name if f.name in cube.data_vars else f.variable for f in model.features]
     check_scenarios(scenarios, [str(name) for name in cube.data_vars], used)
     names = np.array([BASELINE_SCENARIO, *scenarios], object)
@@ -79,7 +82,7 @@ def project(
             "extrapolated": along_scenarios([extrapolation(model, each) for each in layers]),
         }
     )
-    cells = model.cells if records is None else record_cells(records).drop_duplicates()
+    cells = model.cells if records is None else records
     if len(cells) and {"lat", "lon"} <= set(maps.dims):
         fished = (sum_over_grid(cells, np.ones(len(cells)), maps) > 0).astype(np.float32)
         attrs = {"long_name": "1 where there are catch records, 0 where none", "units": "1"}

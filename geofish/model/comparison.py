@@ -20,7 +20,7 @@ from geofish.model.fitted import Model
 from geofish.model.fitting import complete_rows, feature_names, fit, is_classification, model_name
 from geofish.model.inputs import column_values, feature_matrix, record_cells
 from geofish.records.ledger import drop_rows
-from geofish.records.placing import record_spans
+from geofish.records.placing import is_dated, record_spans
 from geofish.validation.metrics import Gain, classification_scores, paired_gain, regression_scores
 from geofish.validation.splits import hold_out, year_folds
 
@@ -28,7 +28,6 @@ BASELINE, SELECTED = "climatology", "selected"
 DEFAULT_MODELS = ("random_forest", "xgboost")
 DEFAULT_FOLDS = 4
 METRIC_COLUMNS = ["model", "group", "split", "fold", "horizon", "class", "metric", "value"]
-_RECORD_KEYS = ("time", "time_end", "lon", "lat", "cell_size")
 _TEST = -1
 
 # Predictions of every row, by model and by the folds that the model was fitted without.
@@ -49,8 +48,10 @@ class Comparison:
         The rows used, with their `split`: train or test.
     metrics, predictions : DataFrame
         As in a run's `metrics.csv` and `predictions.csv`.
-    gain : Gain
-        How far the selected model's test error is below the baseline's, with a 95% interval.
+    gain, gain_over_mean : Gain
+        How far the selected model's test RMSE is below the baseline's, and below that of always
+        predicting the training mean, each with a 95% interval. With few records in a cell the
+        baseline is so noisy that a model without any skill beats it; the mean shows that.
     """
 
     models: dict[str, Model]
@@ -59,6 +60,7 @@ class Comparison:
     metrics: pd.DataFrame
     predictions: pd.DataFrame
     gain: Gain
+    gain_over_mean: Gain
 
     @property
     def model(self) -> Model:
@@ -98,6 +100,7 @@ def compare(
     learners = _named(models)
     names = feature_names(table, target, features)
     table = complete_rows(table, target, names)
+    table = drop_rows(table, record_cells(table).isna().any(axis=1), "without a position")
     classify = _classifies(table, target, learners)
     table, fold = _split_rows(table, test_start, test_end, folds)
     observed, fold_count = column_values(table, target), int(fold.max()) + 1
@@ -138,15 +141,18 @@ def compare(
     rows = _all_predictions(fits, chosen, selected, table, observed, fold)
     tested = fold == _TEST
     cells = record_cells(table[tested]).groupby(["lon", "lat"]).ngroup().to_numpy()
+
+    def gain_over(other: np.ndarray) -> Gain:
+        return paired_gain(observed[tested], fits[selected, ()][tested], other[tested], cells, seed)
+
     return Comparison(
         models={name: model for (name, _), (model, _) in results.items() if model},
         selected=selected,
         table=table.assign(split=np.where(tested, "test", "train")),
         metrics=_metrics(rows, classification_scores if classify else regression_scores),
         predictions=rows[rows["split"] != "train"].reset_index(drop=True),
-        gain=paired_gain(
-            observed[tested], fits[selected, ()][tested], fits[BASELINE, ()][tested], cells, seed
-        ),
+        gain=gain_over(fits[BASELINE, ()]),
+        gain_over_mean=gain_over(np.full(len(fold), observed[~tested].mean())),
     )
 
 
@@ -174,10 +180,11 @@ def _split_rows(
     table: pd.DataFrame, test_start: When | None, test_end: When | None, folds: int
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The usable rows, and each one's fold: from 0 for training rows, -1 for test rows."""
-    if "time" not in table:
+    if not is_dated(table):
         raise InputError(
             f"The records have the columns {listing(table)}; validation by years needs `time`."
         )
+    table = drop_rows(table, np.isnat(record_spans(table).starts), "without a date")
     holdout = hold_out(record_spans(table), test_start, test_end)
     is_used = holdout.train | holdout.test
     table = drop_rows(table, ~is_used, "astride the edge of the test period")
@@ -187,7 +194,7 @@ def _split_rows(
 
 
 def _named(models: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
-    models = [models] if isinstance(models, str) else models
+    models = [models] if isinstance(models, str) or hasattr(models, "fit") else models
     named = dict(models) if isinstance(models, Mapping) else {model_name(m): m for m in models}
     if not named or len(named) < len(models) or {BASELINE, SELECTED} & set(named):
         raise InputError(
@@ -257,7 +264,10 @@ def _all_predictions(
     observed: np.ndarray,
     fold: np.ndarray,
 ) -> pd.DataFrame:
-    keys = {key: table[key].to_numpy() for key in _RECORD_KEYS if key in table}
+    dating = ("time", "time_end") if "time" in table else ("year", "quarter", "month", "day")
+    keys = {
+        key: table[key].to_numpy() for key in (*dating, "lon", "lat", "cell_size") if key in table
+    }
 
     def part(
         name: str, split: str, number: int | None, rows: np.ndarray, predicted: np.ndarray

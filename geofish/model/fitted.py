@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 import geofish
-from geofish.core.errors import GeofishError, InputError, StoreError, listing
+from geofish.core.errors import GeofishError, InputError, StoreError, UnitsError, listing
 from geofish.core.feature import Feature
 from geofish.core.files import PathLike, atomic_file, existing_path
+from geofish.core.quantities import identify_quantity
 from geofish.trees.ensemble import TreeEnsemble
 
 FORMAT_VERSION = 1
@@ -90,12 +91,31 @@ class Model:
         complete = np.isfinite(matrix).all(axis=1)
         result = np.full((len(matrix), len(self.shown_classes) or 1), np.nan)
         if complete.any():
+            self._require_plausible(matrix)
             result[complete] = self._outputs(matrix if complete.all() else matrix[complete])[
                 :, -result.shape[1] :
             ]
         if self.floor is not None:
             np.maximum(result, self.floor, out=result)
         return result if self.shown_classes else result[:, 0]
+
+    def _require_plausible(self, matrix: np.ndarray) -> None:
+        """Catches kelvin for °C, and the like, in data that state no unit."""
+        for feature, values, trained in zip(self.features, matrix.T, self.envelope, strict=True):
+            quantity = identify_quantity(feature.variable)
+            if quantity is None or feature.unit != quantity.unit:
+                continue
+            low, high = quantity.plausible
+            if (
+                low <= trained[0]
+                and trained[1] <= high
+                and np.any((values < low) | (values > high))
+            ):
+                raise UnitsError(
+                    f"'{feature.name}' has values from {np.nanmin(values):.5g} to "
+                    f"{np.nanmax(values):.5g}, but the model was fitted on {trained[0]:.5g} to "
+                    f"{trained[1]:.5g} {feature.unit}. Convert it, or mask its fill value."
+                )
 
     def _outputs(self, matrix: np.ndarray) -> np.ndarray:
         if isinstance(self.predictor, TreeEnsemble):

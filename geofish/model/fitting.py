@@ -9,7 +9,7 @@ import pandas as pd
 from dask.system import CPU_COUNT
 
 from geofish.core.axes import longitude_seam
-from geofish.core.errors import InputError, listing, require_choice, suggestion
+from geofish.core.errors import InputError, listing, require_choice, require_type, suggestion
 from geofish.core.feature import Feature
 from geofish.core.quantities import identify_quantity
 from geofish.core.units import infer_unit
@@ -17,7 +17,7 @@ from geofish.learners.registry import Problem, learner_named
 from geofish.model.fitted import Model
 from geofish.model.inputs import column_values, feature_matrix, record_cells
 from geofish.records.ledger import describe_dropped, drop_rows
-from geofish.records.placing import record_spans
+from geofish.records.placing import holds_numbers, record_spans
 from geofish.trees.flattening import flatten
 
 log = logging.getLogger("geofish")
@@ -66,7 +66,9 @@ def fit(
     classes, observed = _encode_target(table, target, is_classification(table, target, model, task))
     problem = Problem(classes is not None, len(table), seed, threads or CPU_COUNT)
     estimator = _estimator(model, problem)
-    estimator.fit(pd.DataFrame(matrix.astype(np.float64), columns=names), observed)
+    # A pipeline of the user's own may pick its columns by name.
+    named = pd.DataFrame(matrix.astype(np.float64), columns=names)
+    estimator.fit(matrix if isinstance(model, str) else named, observed)
 
     # Boosted trees can undershoot; a negative catch rate is never meant.
     is_bounded = isinstance(model, str) or target in _OUTCOMES
@@ -96,6 +98,7 @@ def model_name(model: Any) -> str:
 
 
 def feature_names(table: pd.DataFrame, target: str, features: Sequence[str] | None) -> list[str]:
+    require_type("`table`", table, pd.DataFrame, "a table, as match gives")
     if target not in table:
         raise InputError(f"The table has no target '{target}'. {suggestion(target, table.columns)}")
     features = table.attrs.get("features", []) if features is None else features
@@ -113,7 +116,7 @@ def feature_names(table: pd.DataFrame, target: str, features: Sequence[str] | No
 def complete_rows(table: pd.DataFrame, target: str, names: Sequence[str]) -> pd.DataFrame:
     """The rows with a target and every feature; the others are counted."""
     observed = table[target]
-    is_numeric = pd.api.types.is_numeric_dtype(observed)
+    is_numeric = holds_numbers(observed)
     is_known = np.isfinite(column_values(table, target)) if is_numeric else observed.notna()
     table = drop_rows(table, ~is_known, f"without a value of {target}")
     for name in names:
@@ -141,10 +144,9 @@ def is_classification(table: pd.DataFrame, target: str, model: Any, task: str | 
         return bool(is_classifier(model))
     if task is not None:
         return task == "classification"
-    is_numeric = pd.api.types.is_numeric_dtype(table[target])
-    return not is_numeric or (
-        target not in ("catch", "cpue") and bool(table[target].isin([0, 1]).all())
-    )
+    if target in ("catch", "cpue"):
+        return False
+    return not holds_numbers(table[target]) or bool(table[target].isin([0, 1]).all())
 
 
 def _encode_target(
@@ -198,7 +200,7 @@ def _feature(name: str, units: Mapping[str, str], limits: np.ndarray) -> Feature
 def _describe_training(table: pd.DataFrame, seed: int) -> dict[str, Any]:
     training: dict[str, Any] = {
         "rows": len(table),
-        "seed": seed,
+        "seed": int(seed),
         "simulated": bool(table.attrs.get("simulated")),
     }
     if "time" in table and pd.api.types.is_datetime64_any_dtype(table["time"]):

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.axes import wrap_longitudes
-from geofish.core.errors import InputError, UnitsError, suggestion
+from geofish.core.errors import UnitsError
 from geofish.core.feature import SEASON, Feature
 from geofish.core.steps import season_of, year_of
 from geofish.core.units import normalise_unit
-from geofish.records.placing import cell_sizes, record_spans
+from geofish.records.placing import cell_sizes, is_dated, numbers_in, record_spans
 
 # A model file keeps no finer positions than this, in degrees: a skipper's spots are confidential.
 POINT_CELL = 1.0
@@ -27,18 +27,11 @@ def feature_matrix(table: pd.DataFrame, features: Sequence[Feature], seam: float
 
 def column_values(table: pd.DataFrame, name: str) -> np.ndarray:
     """A numeric column; the month, quarter and year come from `time` if they have none."""
-    if name not in table and name in (*SEASON, "year") and "time" in table:
+    if name not in table and name in (*SEASON, "year") and is_dated(table):
         times = record_spans(table).starts
         values = year_of(times) if name == "year" else season_of(times, name)
         return np.where(np.isnat(times), np.nan, values)
-    if name not in table:
-        raise InputError(f"The table has no column '{name}'. {suggestion(name, table.columns)}")
-    if not pd.api.types.is_numeric_dtype(table[name]):
-        raise InputError(
-            f"The column '{name}' holds {table[name].dtype} values, such as "
-            f"{table[name].iloc[0]!r}; expected numbers. Convert it, or leave it out."
-        )
-    return table[name].to_numpy(np.float64, na_value=np.nan)
+    return numbers_in(table, name)
 
 
 def require_unit(feature: Feature, found: str | None, place: str) -> None:

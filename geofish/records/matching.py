@@ -9,7 +9,8 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import horizontal_axes
-from geofish.core.errors import InputError, listing, require_choice, require_share
+from geofish.core.datasets import as_dataset
+from geofish.core.errors import InputError, listing, require_choice, require_share, require_type
 from geofish.core.feature import Feature
 from geofish.core.steps import MIN_COVERAGE, cube_step, timing_of
 from geofish.records.ledger import add_note
@@ -53,7 +54,8 @@ def match(
     min_valid, min_coverage : float
         The least share of a gridded record's cell, and of any record's period, that must have data.
     """
-    cube = cube.to_dataset(name=cube.name or "value") if isinstance(cube, xr.DataArray) else cube
+    require_type("`records`", records, pd.DataFrame, "a table, as read_records gives")
+    cube = as_dataset(cube)
     require_share("min_valid", min_valid)
     require_share("min_coverage", min_coverage)
     if coast_km is not None and not 0 <= coast_km <= MAX_COAST_KM:

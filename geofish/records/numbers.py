@@ -9,7 +9,7 @@ from geofish.core.errors import InputError, require_choice
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "–", "—", ".", "..", "?")
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
-_HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
+HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
 def texts_of(cells: pd.Series) -> pd.Series:
@@ -44,11 +44,13 @@ def read_numbers(
     split = {role: _signs_and_digits(texts_of(cells), role) for role, cells in columns.items()}
     marks = {role: _decimal_marks(digits, role) for role, (_, digits) in split.items()}
     # Positions often come from an instrument that ignores the office's decimal comma.
-    of_file = set().union(*marks.values()) or ({"."} if separator == "," else set())
+    proven = (found - {"."} if role in HEMISPHERES else found for role, found in marks.items())
+    of_file = set().union(*proven) or ({"."} if separator == "," else set())
     numbers = {}
     for role, cells in columns.items():
         signs, digits = split[role]
-        candidates = {decimal} if decimal else marks[role] or of_file
+        is_settled = role in HEMISPHERES and len(marks[role]) == 1
+        candidates = {decimal} if decimal and not is_settled else marks[role] or of_file
         readings = [_to_floats(digits, mark) for mark in sorted(candidates or ".,", reverse=True)]
         values = (signs * readings[0])[cells.cat.codes]
         if len(readings) > 1 and not np.array_equal(readings[0], readings[1], equal_nan=True):
@@ -59,7 +61,7 @@ def read_numbers(
             )  # fmt: skip
         is_bad = ~np.isfinite(values) & ~is_missing(cells)
         if is_bad.any():
-            kind = "decimal degrees, such as -12.5 or 12.5S" if role in _HEMISPHERES else "a number"
+            kind = "decimal degrees, such as -12.5 or 12.5S" if role in HEMISPHERES else "a number"
             raise unreadable(cells, is_bad, origin, f"{kind}, or an empty cell.")
         numbers[role] = values
     return numbers
@@ -80,9 +82,9 @@ def _signs_and_digits(texts: pd.Series, role: str) -> tuple[np.ndarray, pd.Serie
     texts = texts.str.replace("−", "-").str.replace(
         "(?<=\\d)[ '\u2019\u00a0\u202f](?=\\d{3}\\b)", "", regex=True
     )
-    if role not in _HEMISPHERES:
+    if role not in HEMISPHERES:
         return np.ones(len(texts)), texts
-    positive, negative = _HEMISPHERES[role]
+    positive, negative = HEMISPHERES[role]
     texts = texts.str.upper().str.replace("[°º]$|[°º](?= ?[NSEW]$)", "", regex=True)
     letter = f"[{positive}{negative}]"
     has_letter = texts.str.fullmatch(rf"{letter} ?[\d.,]+|[\d.,]+ ?{letter}")
@@ -96,7 +98,7 @@ def _decimal_marks(digits: pd.Series, role: str) -> set[str]:
     for mark, other in ((".", ","), (",", ".")):
         marked = digits[digits.str.contains(mark, regex=False) & digits.str.contains(r"\d")]
         could_group = marked.str.fullmatch(_GROUPED % f"[{mark}]" + rf"(?:[{other}]\d*)?")
-        if len(marked) and (role in _HEMISPHERES or not could_group.all()):
+        if len(marked) and (role in HEMISPHERES or not could_group.all()):
             proven.add(mark)
     return proven
 

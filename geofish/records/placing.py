@@ -8,16 +8,16 @@ import xarray as xr
 from scipy.sparse import csr_array, eye_array, vstack
 
 from geofish.core.axes import Cells, horizontal_cells
-from geofish.core.errors import InputError, listing
+from geofish.core.errors import InputError, listing, suggestion
 from geofish.core.steps import (
     CYCLES,
-    MONTHS_IN,
+    ORDINARY_YEAR,
     SECONDS,
     Spans,
-    season_spans,
     shift_time,
     timing_of,
 )
+from geofish.records.dates import dates_from_parts
 from geofish.spatial.weights import area_weights, holding_cell, step_weights
 
 
@@ -42,10 +42,27 @@ class Places(NamedTuple):
         return np.minimum(*(weights.sum(axis=1)[row] for weights, row in (self.lat, self.lon)))
 
 
+def holds_numbers(column: pd.Series) -> bool:
+    """Also true of numbers in a column of objects, as joins and spreadsheets leave them."""
+    kinds = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+    return pd.api.types.is_numeric_dtype(column) or pd.api.types.infer_dtype(column) in kinds
+
+
+def numbers_in(records: pd.DataFrame, name: str) -> np.ndarray:
+    if name not in records:
+        raise InputError(f"The table has no column '{name}'. {suggestion(name, records.columns)}")
+    if len(records) and not holds_numbers(records[name]):
+        raise InputError(
+            f"The column '{name}' holds {records[name].dtype} values, such as "
+            f"{records[name].iloc[0]!r}; expected numbers. Convert it, or leave it out."
+        )
+    return records[name].to_numpy(np.float64, na_value=np.nan)
+
+
 def cell_sizes(records: pd.DataFrame) -> np.ndarray:
     if "cell_size" not in records:
         return np.zeros(len(records))
-    return np.nan_to_num(records["cell_size"].to_numpy(np.float64))
+    return np.nan_to_num(numbers_in(records, "cell_size"))
 
 
 def place_records(records: pd.DataFrame, grid: xr.Dataset | xr.DataArray) -> Places:
@@ -57,8 +74,8 @@ def place_records(records: pd.DataFrame, grid: xr.Dataset | xr.DataArray) -> Pla
     lat, lon = horizontal_cells(grid)
     sizes = cell_sizes(records)
     return Places(
-        _along_axis(lat, records["lat"].to_numpy(np.float64), sizes, is_lon=False),
-        _along_axis(lon, records["lon"].to_numpy(np.float64), sizes, is_lon=True),
+        _along_axis(lat, numbers_in(records, "lat"), sizes, is_lon=False),
+        _along_axis(lon, numbers_in(records, "lon"), sizes, is_lon=True),
         lat,
         lon,
     )
@@ -78,19 +95,22 @@ def record_spans(records: pd.DataFrame) -> Spans:
     if "time" in records:
         starts = _utc(records["time"])
         ends = _utc(records["time_end"]) if "time_end" in records else starts
+        if isinstance(records["time"].dtype, pd.PeriodDtype):
+            ends = _utc(records["time"] + 1)
         return Spans(starts, np.where(np.isnat(ends), starts, ends))
-    for cycle in [cycle for cycle in CYCLES if cycle in records]:
-        if not records[cycle].isin(range(1, 12 // MONTHS_IN[cycle] + 1)).all():
-            raise InputError(
-                f"The records' `{cycle}` must be a whole number from 1 to {12 // MONTHS_IN[cycle]}."
-            )
-        if "year" in records:
-            starts = season_spans(records[cycle].to_numpy(), cycle).starts
-            starts = shift_time(starts, "year", records["year"].to_numpy(np.int64) - 2001)
-            return Spans(starts, shift_time(starts, cycle, 1))
-        return season_spans(records[cycle].to_numpy(), cycle)
-    raise InputError(
-        f"The records have the columns {listing(records)}; expected `time`, `month` or `quarter`."
+    roles = (
+        ["month", "day"]
+        if {"year", "month", "day"} <= set(records)
+        else [c for c in CYCLES if c in records][:1]
+    )
+    if not roles and "year" not in records:
+        raise InputError(
+            f"The records have the columns {listing(records)}; "
+            "expected `time`, `month` or `quarter`."
+        )
+    parts = records.assign(year=records.get("year", ORDINARY_YEAR))[["year", *roles]]
+    return dates_from_parts(
+        {role: parts[role].astype(str).astype("category") for role in parts}, "the records"
     )
 
 
@@ -120,6 +140,8 @@ def time_records(records: pd.DataFrame, variable: xr.DataArray, step: str, lag: 
 
 
 def _utc(times: pd.Series) -> np.ndarray:
+    if isinstance(times.dtype, pd.PeriodDtype):
+        times = times.dt.start_time
     if not pd.api.types.is_datetime64_any_dtype(times):
         try:
             if pd.api.types.is_numeric_dtype(times):

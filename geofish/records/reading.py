@@ -9,8 +9,9 @@ from geofish.core.axes import longitude_seam, wrap_longitudes
 from geofish.core.errors import InputError
 from geofish.core.files import PathLike, existing_path
 from geofish.core.steps import CYCLES
+from geofish.records.columns import EXPECTED_HEADER, is_logbook
 from geofish.records.ledger import add_note, describe_dropped, drop_rows
-from geofish.records.logbook import EXPECTED_HEADER, is_logbook, read_logbook
+from geofish.records.logbook import read_logbook
 from geofish.records.options import HOOKS_PER_CPUE, TableOptions
 from geofish.records.tables import read_table
 from geofish.records.wcpfc import is_wcpfc, read_wcpfc
@@ -54,6 +55,7 @@ def read_records(
         A strptime format, the decimal mark, the text's encoding and the table within a zip,
         where the file leaves them open.
     """
+    species = None if species is None else str(species)
     options = TableOptions(species, unit, per, columns, cell_size, position, date_format, decimal)
 
     def is_published(names: list[str]) -> bool:
@@ -68,6 +70,9 @@ def read_records(
     reader = read_wcpfc if is_published(list(table.cells)) else read_logbook
     is_total = table.cells.iloc[:, 0].str.fullmatch(r"(?i)(grand |sub-?)?(totals?|sum):?")
     cells = drop_rows(table.cells, is_total, "of totals")
+    # ERDDAP writes each column's unit under its name.
+    has_units = (cells[:1] == "degrees_north").any(axis=None)
+    cells = drop_rows(cells, has_units & (np.arange(len(cells)) == 0), "of units")
     records = reader(table._replace(cells=cells), options)
     if dropped := cells.attrs.get("dropped", {}) | records.attrs.get("dropped", {}):
         records.attrs["dropped"] = dropped
@@ -112,6 +117,11 @@ def _finished(records: pd.DataFrame, per: float | None) -> pd.DataFrame:
         effort = units.get("effort", "unit of effort" if per == 1 else "units of effort")
         amount = "" if per == 1 else f"{per:,g} "
         units["cpue"] = f"{units.get('catch', 'catch')} per {amount}{effort}"
-    if repeats := int(records.duplicated().sum()):
-        add_note(records, f"{repeats:,} rows repeat an earlier row in every column, and are kept.")
+    keys = [k for k in ("time", *CYCLES, "lon", "lat", "effort") if k in records]
+    if repeats := int(records.duplicated(keys if "effort" in keys else None).sum()):
+        alike = "date, position and effort" if "effort" in keys else "every column"
+        add_note(
+            records,
+            f"{repeats:,} rows repeat an earlier row in {alike}; each counts as a set of its own.",
+        )
     return records

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from geofish.core.quantities import QUANTITIES
 from geofish.core.units import display_unit
-from geofish.model.comparison import BASELINE, SELECTED
+from geofish.model.comparison import BASELINE
 from geofish.model.inputs import column_values
 from geofish.report.drawing import draw_map, draw_mark, height_over_width, mark_legend
 from geofish.report.findings import describe_dates, describe_scenario
@@ -53,11 +53,14 @@ def mean_maps(study: Study, summary: Summary) -> Figure:
 
 
 def season_maps(study: Study, summary: Summary) -> Figure:
-    figure, panels = _map_panels(study, 4, 2)
+    figure, panels = _map_panels(study, 4, 2 if height_over_width(study.grid) < 1.2 else 4)
     colours = _outcome_colours(summary.prediction[0, 1:])
     for window, (axes, title) in enumerate(zip(panels, _QUARTERS, strict=True), 1):
         image = _prediction_map(axes, study, summary, 0, window, colours)
-        axes.set_title(title)
+        months = set(range(3 * window - 2, 3 * window + 1))
+        axes.set_title(
+            title + "\n(no training record)" * (months <= set(study.months_without_records))
+        )
         axes.label_outer()
     _colour_bar(figure, image, panels, _outcome_label(study), summary.prediction[0, 1:])
     return _with_legend(figure)
@@ -85,7 +88,7 @@ def predictor_maps(study: Study, summary: Summary) -> Figure:
     for axes, (name, values) in zip(panels, summary.predictors.items(), strict=True):
         attrs = study.cube[name].attrs
         quantity = QUANTITIES.get(attrs.get("quantity", ""))
-        low, high = _limits(values)
+        low, high = _limits(values[np.isfinite(summary.prediction[0, 0])])
         colours = getattr(cmocean.cm, quantity.colours if quantity else "dense")
         is_skewed = attrs.get("quantity") == "chlorophyll" and 0 < 10 * low < high
         norm = (LogNorm if is_skewed else Normalize)(low, high)
@@ -118,11 +121,10 @@ def skill(study: Study, summary: Summary) -> Figure:
     bars.margins(x=0.15)
     bars.legend(loc="upper left", ncols=2)
 
-    rows = comparison.predictions
-    rows = rows[(rows["model"] == SELECTED) & (rows["split"] == "test")]
+    rows = study.test_predictions
     (_reliability if study.is_classification else _scatter)(points, rows, study)
     points.axline((0, 0), slope=1, color="black", linewidth=0.6)
-    points.set(title=f"Test, {describe_dates(study.rows('test'))}", box_aspect=1)
+    points.set(title=f"Test, {describe_dates(study, 'test')}", box_aspect=1)
     for axes in (bars, points):
         axes.spines[["top", "right"]].set_visible(False)
     return figure

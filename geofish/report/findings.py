@@ -1,5 +1,6 @@
 """What a study found, in plain sentences."""
 
+import calendar
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from geofish.report.summary import Study, Summary, format_number, model_label
 
 # "The highest" values are those of this share of the fished area.
 TOP_SHARE = 0.25
+# "Mostly" is this share, counted in up to so many bands of latitude.
+MOST, MOST_BANDS = 0.8, 24
+NOTABLE_BIAS = 0.15
 # A curve's top is the run of values within this share of its range from the highest.
 PLATEAU = 0.1
 # It is a peak only if the curve falls by this share of its range on both sides.
@@ -29,19 +33,26 @@ class Finding(NamedTuple):
 
 
 def list_findings(study: Study, summary: Summary) -> list[Finding]:
-    findings = [
-        Finding("Skill", _skill(study)),
-        Finding("Where", _where(study, summary)),
-        Finding("Why", _drivers(study, summary)),
-    ]
+    derived = [Finding("Where", _where(study, summary)), Finding("Why", _drivers(study, summary))]
     for index, name in enumerate(study.scenarios, 1):
-        findings.append(Finding(f"Scenario “{name}”", _scenario(study, summary, name, index)))
-    return [*findings, Finding("Limits", _limits(study, summary))]
+        derived.append(Finding(f"Scenario “{name}”", _scenario(study, summary, name, index)))
+    if not study.comparison.gain_over_mean.low > 0:
+        derived = [
+            Finding(topic, f"Unproven, as the model has shown no skill. {text}")
+            for topic, text in derived
+        ]
+    return [Finding("Skill", _skill(study)), *derived, Finding("Limits", _limits(study, summary))]
 
 
-def describe_dates(rows: pd.DataFrame) -> str:
-    starts = record_spans(rows).starts
-    return f"{format_time(starts.min(), 'month')} to {format_time(starts.max(), 'month')}"
+def describe_dates(study: Study, split: str) -> str:
+    """The months of a split's records; training may lie on both sides of the test."""
+    starts, test_start = (record_spans(study.rows(name)).starts for name in (split, "test"))
+    sides = (starts[starts < test_start.min()], starts[starts >= test_start.min()])
+    return " and ".join(
+        f"{format_time(side.min(), 'month')} to {format_time(side.max(), 'month')}"
+        for side in sides
+        if side.size
+    )
 
 
 def describe_scenario(study: Study, name: str) -> str:
@@ -86,6 +97,11 @@ def _skill(study: Study) -> str:
     baseline = "the climatology baseline (each cell's usual value for the month)"
     if np.isnan(low):
         verdict = f"cannot be told from {baseline} with these test records"
+    elif not comparison.gain_over_mean.low > 0:
+        verdict = (
+            "has shown no skill: it does not clearly beat predicting one number, the training "
+            f"mean, everywhere. Its comparison with {baseline} does not change that"
+        )
     elif low > 0:
         verdict = f"beats {baseline}"
     elif high < 0:
@@ -102,10 +118,18 @@ def _skill(study: Study) -> str:
         scores = f"AUC {against('auc')}, and a Brier score of {against('brier')}"
     text = (
         f"The selected model, {model_label(comparison.selected)}, {verdict}. On {len(tested):,} "
-        f"records from {describe_dates(tested)}, which it never saw, it has {scores}."
+        f"records from {describe_dates(study, 'test')}, which it never saw, it has {scores}."
     )
-    interval = "" if np.isnan(low) else f" (95% interval: {_lower(low)} to {_lower(high)})"
-    return f"{text} Its error is {_lower(gain)}{interval}." if np.isfinite(gain) else text
+    if np.isfinite(gain):
+        interval = "" if np.isnan(low) else f" (95% interval: {_lower(low)} to {_lower(high)})"
+        text += f" Its root mean squared error is {_lower(gain)} than the baseline's{interval}."
+    observed, predicted = study.test_predictions[["observed", "predicted"]].mean()
+    if abs(predicted - observed) > NOTABLE_BIAS * abs(observed):
+        text += (
+            f" It misses the level of those years, predicting {format_number(predicted)} on "
+            f"average where {_amount(observed, study.unit)} was observed."
+        )
+    return text
 
 
 def _between(study: Study, south_row: int, north_row: int) -> str:
@@ -114,16 +138,19 @@ def _between(study: Study, south_row: int, north_row: int) -> str:
 
 
 def _top_latitudes(study: Study, summary: Summary, values: np.ndarray) -> str:
-    """The band that holds nine tenths of the fished area with the highest values."""
-
-    def quantiles(values: np.ndarray, shares: list[float], areas: np.ndarray) -> np.ndarray:
-        return np.quantile(values, shares, weights=areas, method="inverted_cdf")
-
+    """The fewest bands that hold most of the fished area with the highest values."""
     valid = summary.fished & np.isfinite(values)
-    (cut,) = quantiles(values[valid], [1 - TOP_SHARE], summary.area[valid])
+    cut = np.quantile(
+        values[valid], 1 - TOP_SHARE, weights=summary.area[valid], method="inverted_cdf"
+    )
     top = valid & (values > cut if np.any(values[valid] > cut) else values >= cut)
-    rows = quantiles(np.arange(len(top)), [0.05, 0.95], (summary.area * top).sum(axis=1))
-    return _between(study, *rows)
+    bands = np.array_split(np.arange(len(top)), min(len(top), MOST_BANDS))
+    areas = np.array([(summary.area * top)[rows].sum() for rows in bands])
+    ranked = np.argsort(-areas, kind="stable")
+    chosen = np.sort(ranked[: np.searchsorted(np.cumsum(areas[ranked]), MOST * areas.sum()) + 1])
+    # One band's gap does not divide a ground.
+    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 2) + 1)
+    return ", and ".join(_between(study, bands[run[0]][0], bands[run[-1]][-1]) for run in runs)
 
 
 def _where(study: Study, summary: Summary) -> str:
@@ -189,9 +216,12 @@ def _limits(study: Study, summary: Summary) -> str:
     unfished = summary.mean(~summary.fished, np.isfinite(summary.prediction[0, 0]))
     outside = summary.mean(summary.extrapolated[0, 0])
     text = (
-        f"{_percent(unfished)} of the mapped sea has no catch record, so the model is untested "
+        f"{_percent(unfished)} of the mapped sea has no record, so the model is untested "
         f"there, and {_percent(outside)} is outside the training range."
     )
+    if unsampled := [calendar.month_name[month] for month in study.months_without_records]:
+        text += f" No training record is from {listing(unsampled)}; "
+        text += "the maps and their means include those months all the same."
     if study.comparison.model.target == "cpue":
         text += (
             " Nominal CPUE is a catch rate, not abundance: it also follows gear, targeting and "

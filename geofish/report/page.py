@@ -87,7 +87,7 @@ def write_report(study: Study, folder: Path) -> list[str]:
         ],
         scores=_score_table(study),
         splits={
-            split: (len(study.rows(split)), describe_dates(study.rows(split)))
+            split: (len(study.rows(split)), describe_dates(study, split))
             for split in ("train", "test")
         },
         folds=int(study.comparison.metrics["fold"].max()),

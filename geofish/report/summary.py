@@ -16,10 +16,11 @@ from geofish.core.period import Period
 from geofish.core.steps import season_of, season_spans, timing_of
 from geofish.core.units import display_unit
 from geofish.learners.registry import LEARNERS
-from geofish.model.comparison import Comparison
+from geofish.model.comparison import SELECTED, Comparison
 from geofish.model.inputs import column_values
-from geofish.records.placing import sum_over_grid
+from geofish.records.placing import record_spans, sum_over_grid
 from geofish.spatial.reduction import weighted_mean
+from geofish.spatial.weights import step_weights
 
 # A mean map needs this share of the steps that the best-covered cell has.
 MIN_SHARE_OF_STEPS = 0.5
@@ -56,6 +57,18 @@ class Study:
         """What is predicted, in a word or two."""
         model = self.comparison.model
         return "catch rate" if model.target == "cpue" else model.description
+
+    @property
+    def test_predictions(self) -> pd.DataFrame:
+        rows = self.comparison.predictions
+        return rows[(rows["model"] == SELECTED) & (rows["split"] == "test")]
+
+    @property
+    def months_without_records(self) -> list[int]:
+        """Months of the year that no training record's period touches."""
+        months = xr.DataArray(np.zeros(12), {"month": np.arange(1, 13)})
+        touched = step_weights(months, record_spans(self.rows("train"))).sum(axis=0)
+        return (np.flatnonzero(touched == 0) + 1).tolist()
 
     def rows(self, split: str) -> pd.DataFrame:
         table = self.comparison.table

@@ -146,6 +146,8 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
             f"{origin} has {step} steps in a 360-day calendar, which match no real dates. "
             "Average it to months first."
         )
+    if bounds is not None and step in ("quarter", "year"):
+        _require_calendar(bounds, step, origin)
     if bounds is None:
         times = _move_into_period(times, step, options.stamp, origin)
     else:
@@ -191,14 +193,18 @@ def _step_of_bounds(bounds: Spans) -> str | None:
         return None
     # Every second month or day is also twice as far apart as it is long.
     is_whole = step_of_length(length) in ("month", "day") and spacing > 1.5 * length
-    step = step_of_length(length if is_whole or length < spacing / 2.1 else spacing)
-    if step in ("quarter", "year"):
-        first, last = (
-            floor_time(bounds.starts + 2 * DAY, step),
-            floor_time(bounds.ends - 2 * DAY, step),
+    return step_of_length(length if is_whole or length < spacing / 2.1 else spacing)
+
+
+def _require_calendar(bounds: Spans, step: str, origin: str) -> None:
+    slack = 2 * DAY
+    straddles = floor_time(bounds.ends - slack, step) > floor_time(bounds.starts + slack, step)
+    for index in np.flatnonzero(straddles)[:1]:
+        start, end = (format_time(times[index], "day") for times in bounds)
+        raise InputError(
+            f"{origin} has a step from {start} to {end}; expected each within one calendar "
+            f"{step}, counted from January. Use the monthly data, which geofish averages itself."
         )
-        return step if np.all(last <= first) else None
-    return step
 
 
 def _step_of_stamps(files: list[Stamps], times: np.ndarray) -> str | None:

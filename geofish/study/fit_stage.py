@@ -68,7 +68,11 @@ def _save(comparison: Comparison, plan: StudyPlan, key: str, folder: Path) -> No
     numbers = [n for n in ("lon", "lat", "cell_size", "effort", plan.recipe.target) if n in table]
     columns = {name: column_values(table, name) for name in (*numbers, *plan.features)}
     table[[*_TIMES, "split"]].assign(**columns).to_csv(results / "table.csv", index=False)
-    summary = {"selected": comparison.selected, "gain": comparison.gain, "attrs": table.attrs}
+    summary = {
+        "selected": comparison.selected,
+        "gains": [comparison.gain, comparison.gain_over_mean],
+        "attrs": table.attrs,
+    }
     write_json(
         folder / "summary.json", {**summary, "key": key, "stamp": output_stamp(files_in(results))}
     )
@@ -88,5 +92,5 @@ def _load(folder: Path, models: list[str]) -> Comparison:
         table,
         read("metrics.csv", []),
         read("predictions.csv", _TIMES),
-        Gain(*summary["gain"]),
+        *(Gain(*gain) for gain in summary["gains"]),
     )

@@ -13,6 +13,7 @@ from geofish.core.files import input_stamp
 from geofish.core.grid import describe_box
 from geofish.core.steps import format_time
 from geofish.cube.building import CubePlan, plan_cube
+from geofish.maps.layers import require_seasons_within
 from geofish.maps.scenarios import check_scenarios
 from geofish.model.comparison import check_comparison
 from geofish.records.ledger import drop_rows
@@ -65,6 +66,7 @@ def plan_study(recipe: Recipe) -> StudyPlan:
         )
     cube = plan_recipe_cube(recipe)
     features = _features(recipe, cube.dataset)
+    require_seasons_within(features, recipe.period.step)
     used = [Feature.from_name(name).variable for name in features]
     check_scenarios(recipe.scenario_changes(), list(recipe.variables), used)
     if recipe.target in recipe.variables:

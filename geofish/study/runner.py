@@ -1,5 +1,6 @@
 """`run`: a recipe from end to end. The stages load only if there is something to do."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from geofish.study.outputs import STORES, OutputFolder
 from geofish.study.provenance import library_versions
 from geofish.study.recipe import Recipe
 
+log = logging.getLogger("geofish")
 RecipeLike = PathLike | Mapping[str, Any]
 
 
@@ -68,6 +70,11 @@ def run_cube(
     folder.require_free(["cube.zarr"])
     with folder.writing():
         plan.write(folder.root / "cube.zarr")
+    if (folder.root / "report.html").exists():
+        log.warning(
+            "The other results in %s are from an earlier cube; run the recipe to renew them.",
+            folder.root,
+        )
     return folder.root / "cube.zarr"
 
 

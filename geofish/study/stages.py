@@ -36,6 +36,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
             maps.assign_attrs(title=recipe.title),
             maps_path,
             lambda labels: (maps_key, [scenarios.get(name) for name in labels.get("scenario", ())]),
+            kind=STORES["maps.zarr"],
             reuse=folder.root / "maps.zarr",
         )
 

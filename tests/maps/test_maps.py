@@ -139,13 +139,34 @@ def test_classes_are_a_dimension(cube):
             lambda cube: cube.assign(sst=cube["sst"].assign_attrs(units="K")),
             "'sst' is in K in this cube, but the model was fitted on degC",
         ),
+        (lambda cube: cube.assign(sst=(cube["sst"] + 273.15).drop_attrs()), "Convert it"),
+        (lambda cube: cube.sel(lat=slice(0, -20)), "selection is empty"),
         (lambda cube: cube.rename(sst="SST"), "Did you mean 'SST'"),
         (lambda cube: cube.assign_coords(time=pd.date_range("2001", periods=14)), "step is a day"),
     ],
 )
 def test_a_cube_that_does_not_suit_the_model_fails(cube, change, message):
     with pytest.raises(gf.InputError, match=message):
-        gf.predict(linear({"sst": 1, "sst_lag1": 1}), change(cube))
+        gf.predict(linear({"sst": 1, "sst_lag1": 1}), change(cube)).load()
+
+
+def test_a_month_cannot_stand_for_its_quarter(cube):
+    with pytest.raises(gf.InputError, match="'month' changes within"):
+        gf.predict(linear({"sst": 1, "month": 1}), gf.resample(cube, "quarter"))
+
+
+def test_one_selected_time_takes_its_own_month_of_a_climatology(cube):
+    model = linear({"sst": 1, "chl": 5, "wind": 1})
+
+    xr.testing.assert_allclose(gf.predict(model, cube.isel(time=13)), gf.predict(model, cube)[13])
+
+
+def test_points_mark_as_fished_only_the_cells_that_hold_them():
+    cube = field(20, [0.25, 0.75], [0.25, 0.75], "sst").rename(lat="latitude", lon="longitude")
+
+    maps = gf.project(linear({"sst": 1}), cube, records=pd.DataFrame({"lon": [0.6], "lat": 0.1}))
+
+    np.testing.assert_array_equal(maps["fished"], [[0, 1], [0, 0]])
 
 
 def test_scenarios_reach_lags_and_report_the_change(cube):
@@ -232,7 +253,10 @@ def test_maps_replace_no_other_file(cube, tmp_path):
     cube.to_netcdf(tmp_path / "cube.nc")
     (tmp_path / "photo.tif").write_text("mine")
 
-    for name in ("cube.zarr", "cube.nc", "photo.tif"):
+    gf.write_maps(prediction, tmp_path / "edited.nc")
+    xr.Dataset({"mine": 1}).to_netcdf(tmp_path / "edited.nc", mode="a")
+
+    for name in ("cube.zarr", "cube.nc", "photo.tif", "edited.nc"):
         with pytest.raises(gf.StoreError, match="exists"):
             gf.write_maps(prediction, tmp_path / name)
     with pytest.raises(gf.InputError, match=r"\.zarr, \.nc, \.tif"):

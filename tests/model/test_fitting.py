@@ -54,6 +54,15 @@ def test_named_classes_each_get_a_column():
     assert probability.loc[1].isna().all()
 
 
+def test_numbers_held_as_objects_and_names_with_brackets_are_fitted(tmp_path):
+    table = TABLE.assign(count=TABLE["cpue"].round().astype(object), **{"sst [C]": TABLE["sst"]})
+
+    fitted = gf.fit(table, "count", ["sst [C]"], seed=np.int64(1))
+    fitted.save(tmp_path / "a.geofish")
+
+    assert gf.load_model(tmp_path / "a.geofish").classes is None
+
+
 def test_features_bind_by_name_not_by_position():
     fitted = gf.fit(TABLE.assign(y=TABLE["sst"]), "y", ["sst", "chl"], LinearRegression())
 

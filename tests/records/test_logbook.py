@@ -86,6 +86,12 @@ def test_the_ways_that_people_save_it_give_the_same_records(read, text):
             "Line 2 .*'1,500'.*`decimal`",
             {"decimal": "."},
         ),
+        ("date;lat;lon;hooks\n2009-02-03;-17.5;178.5;1.500\n", "`decimal`", {"decimal": ","}),
+        (
+            "year,set_date,lat,lon,hooks\n2009,2009-02-03,1,1,1500",
+            "time: set_date",
+            {"columns": {"time": "set_date"}},
+        ),
         (CLEAN.replace("lat,lon", "Y,X"), "`columns`", {"columns": {"lat": "y", "lon": "X"}}),
         (CLEAN.replace("catch", "prise é").encode("cp1252"), "`encoding`", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "`encoding`", {"encoding": "utf-16"}),
@@ -165,15 +171,43 @@ def test_gridded_rows_at_round_positions_must_say_if_they_are_corners(read):
     assert str(record["time_end"].date()) == "2010-01-01"
 
 
-def test_sets_that_caught_only_other_species_are_zeros(read):
-    text = (
-        "date,lat,lon,hooks,species,catch\n2009-01-01,1,1,1000,ALB,4\n2009-01-01,1,1,1000,YFT,9\n"
-    )
-    text += "2009-01-02,1,1,500,YFT,3\n2009-01-02,1,1,500,BET,1\n"
+def test_a_row_for_each_species_is_read_only_if_the_zeros_are_there(read):
+    text = "date,lat,lon,hooks,Species code,catch\n2009-01-01,1,1,1000,ALB,4\n"
+    text += "2009-01-01,1,1,1000,YFT,9\n2009-01-02,1,1,500,YFT,3\n"
 
     with pytest.raises(gf.InputError, match="several species"):
         read(text)
-    assert read(text, species="alb")[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0]]
+    with pytest.raises(gf.InputError, match="no row for ALB at 1 of its 2"):
+        read(text, species="ALB")
+    complete = read(text + "2009-01-02,1,1,500,ALB,0", species="alb")
+    assert complete[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0]]
+
+
+def test_a_species_that_selects_nothing_fails(read):
+    with pytest.raises(gf.InputError, match="neither a column of species"):
+        read(CLEAN, species="ALB")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,Latitude (S),Longitude (°W)\n2005-03-04,17.5,172.25",
+        "date,Latitude (S),lon\n2005-03-04,-17.5,-172.25",
+        "date,lat,NS,lon,EW\n2005-03-04,17.5,s,172.25,W",
+        "year,time,lat,lon\n2005,2005-03-04,-17.5,-172.25",
+        "year,month,day,time,lat,lon\n2005,3,4,0630,-17.5,-172.25",
+        "date,time,lat,lon\n2005-03-04,6:30,-17.5,-172.25",
+        "time,latitude,longitude\nUTC,degrees_north,degrees_east\n2005-03-04,-17.5,-172.25",
+    ],
+)
+def test_hemispheres_and_dates_are_found_wherever_they_stand(read, text):
+    (record,) = read(text).to_dict("records")
+
+    assert (record["lat"], record["lon"], str(record["time_end"].date())) == (
+        -17.5,
+        -172.25,
+        "2005-03-05",
+    )
 
 
 def test_a_species_may_be_a_column(read):

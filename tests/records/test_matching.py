@@ -154,6 +154,22 @@ def test_records_of_a_climatology_match_one():
         gf.match(records, series([1, 2], months("2001", 2)))
 
 
+@pytest.mark.parametrize(
+    ("dating", "expected"),
+    [
+        ({"year": 2001, "month": 1, "day": 2}, 1),
+        ({"year": 2001, "month": 1}, 15),
+        ({"time": pd.Period("2001-01")}, 15),
+    ],
+)
+def test_a_table_made_by_hand_may_be_dated_in_other_ways(dating, expected):
+    cube = series(np.arange(40), pd.date_range("2001", periods=40))
+
+    assert gf.match(pd.DataFrame({"lon": [1], "lat": 1, **dating}), cube)[
+        "value"
+    ].item() == pytest.approx(expected)
+
+
 def test_only_the_chunks_touched_are_read_and_each_once():
     reads = []
     cube = counting(random_cube(0).fillna(0), (3, 5, 10), reads)
@@ -182,6 +198,8 @@ def test_a_records_own_column_is_not_overwritten():
         (points(175, 45).drop(columns="time"), {}, "no year"),
         (points(175, 45).assign(time="01/02/2000"), {}, "not dates"),
         (points(175, 45).drop(columns="lon"), {}, "expected `lon`"),
+        (points(175, "45N"), {}, "expected numbers"),
+        ("log.csv", {}, "as read_records gives"),
         (points(175, 45)[:0], {}, "selection is empty"),
     ],
 )

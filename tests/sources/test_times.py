@@ -130,6 +130,12 @@ def test_bounds_from_first_sample_to_last_give_the_step_and_partial_steps_are_le
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"step": "quarter"}])
+def test_december_to_february_is_never_taken_for_a_quarter(opened, options):
+    with pytest.raises(gf.InputError, match="from 2003-12-01 to 2004-03-01"):
+        opened([15, 106], "days since 2004-01-01", [[-31, 60], [60, 152]], options)
+
+
 def test_a_pattern_that_matches_one_dated_file_is_still_a_series(tmp_path):
     field(1, [0], [0]).to_netcdf(tmp_path / "sst_2009.nc")
 

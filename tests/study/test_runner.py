@@ -166,6 +166,7 @@ def test_lost_outputs_are_made_again(study, work):
         ({"target": "weight"}, "Unknown target"),
         ({"features": ["sst", "wind"]}, "Unknown feature 'wind'"),
         ({"features": ["chl"]}, "does not use"),
+        ({"features": ["sst", "month"], "period": {"step": "year"}}, "changes within"),
         ({"records": None}, "geofish cube"),
         ({"records": {"columns": {"catch": "kg"}}}, "no column 'kg'"),
     ],
@@ -228,6 +229,11 @@ def test_an_edited_output_is_kept_and_so_are_files_beside_it(study):
     assert (study.out / "notes.csv").read_text() == "my notes"
 
 
+def test_other_maps_do_not_replace_a_runs(study):
+    with pytest.raises(gf.StoreError, match="exists"):
+        gf.write_maps(gf.open_cube(study.out / "cube.zarr"), study.out / "maps.zarr")
+
+
 def test_two_runs_cannot_share_a_folder(study):
     with (
         outputs.OutputFolder(study.out).writing(),
@@ -247,12 +253,50 @@ def test_users_text_stays_text(study):
     assert (study.out / "figures/scenario_2__script_alert_1_script_frac.png").exists()
 
 
-def test_a_model_without_skill_is_reported_so(study):
-    results = gf.run(
-        variant(study.recipe, features=["chl"], scenarios=None, target="lat"), study.out
+def test_a_model_of_noise_is_not_said_to_beat_a_noisier_baseline(tmp_path):
+    recipe = write_study(
+        tmp_path, features=["sst"], validation={"test": {"start": 2003, "end": 2003}}
     )
+    generator = np.random.default_rng(0)
+    noise = {"date": generator.choice(pd.date_range("2001", "2005-12-31"), 4000), "hooks": 1000}
+    noise |= {"lat": generator.uniform(-15, 0, 4000), "lon": generator.uniform(170, 190, 4000)}
+    logbook = pd.DataFrame(noise).assign(catch=generator.poisson(9, 4000))
+    logbook[logbook["date"].dt.month > 2].to_csv(tmp_path / "logbook.csv", index=False)
+
+    results = gf.run(recipe, tmp_path / "out")
+
+    _, skill, *derived, limits = results.findings
+    assert "has shown no skill" in skill
+    assert "lower than the baseline's" in skill
+    assert ["Unproven" in finding for finding in derived] == [True] * 3
+    assert "No training record is from January, February;" in limits
+    assert "2001-03 to 2002-12 and 2004-03 to 2005-12" in results.report.read_text()
+
+
+def test_a_model_that_is_worse_than_the_baseline_is_reported_so(study):
+    results = gf.run(variant(study.recipe, target="lat", features=["sst"]), study.out)
 
     assert "does worse than the climatology baseline" in results.findings[1]
+
+
+def test_two_grounds_are_not_reported_as_one(tmp_path):
+    recipe = write_study(
+        tmp_path,
+        features=["sst"],
+        grid={"west": 170, "east": 190, "south": -15, "north": 0, "resolution": 1},
+    )
+    logbook = pd.concat(
+        [pd.read_csv(tmp_path / "logbook.csv").assign(lon=lon) for lon in (171.5, 175.5)]
+    )
+    is_ground = ~logbook["lat"].between(-13, -2)
+    logbook = logbook.assign(catch=5 + 20 * is_ground)
+    pd.concat(
+        [logbook.assign(date=logbook["date"].str[:5] + month) for month in ("01-10", "07-10")]
+    ).to_csv(tmp_path / "logbook.csv", index=False)
+
+    _, _, where, *_ = gf.run(recipe, tmp_path / "out").findings
+
+    assert "themselves, between 15°S and 13°S, and between 2°S and 0°" in where
 
 
 @pytest.mark.parametrize(

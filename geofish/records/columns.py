@@ -1,0 +1,131 @@
+"""Which column of a user's table plays which role."""
+
+import re
+from collections.abc import Mapping
+
+from geofish.core.errors import InputError, listing, require_choice, suggestion
+from geofish.records.numbers import MISSING, texts_of
+from geofish.records.options import TableOptions
+from geofish.records.tables import Table, plain_name
+
+# Names are compared as `plain_name` writes them.
+USUAL_NAMES = {
+    "lat": ("lat", "latitude", "decimallatitude"),
+    "lon": ("lon", "long", "lng", "longitude", "decimallongitude"),
+    "time": ("date", "time", "datetime", "timestamp", "eventdate"),
+    "time_end": ("timeend",),
+    "year": ("year", "yy", "yr"),
+    "quarter": ("quarter", "qtr"),
+    "month": ("month", "mm"),
+    "day": ("day", "dd"),
+    "cell_size": ("cellsize",),
+    "species": ("species", "speciescode", "speciesname", "scientificname"),
+    "catch": ("catch",),
+    "effort": ("effort", "hooks"),
+    "cpue": ("cpue",),
+    "presence": ("presence", "present"),
+}
+EXPECTED_HEADER = (
+    "a WCPFC longline table, or a CSV with columns for latitude and longitude. If those are not "
+    "called lat and lon, name them with `columns`, such as {lat: Y, lon: X}."
+)
+_CLOCK = r"(?i)\d\d?[:.h]?\d\d(:\d\d)?( ?[ap]m)?|\d\d?"
+_DATE_PARTS = ("year", "quarter", "month", "day")
+
+
+def is_logbook(names: list[str], columns: Mapping[str, str]) -> bool:
+    plain = set(map(plain_name, names))
+    wanted = (
+        {plain_name(columns[r])} if r in columns else set(USUAL_NAMES[r]) for r in ("lat", "lon")
+    )
+    return all(names & plain for names in wanted)
+
+
+def find_columns(table: Table, options: TableOptions) -> dict[str, str]:
+    """The column that plays each role."""
+    mapped = dict(options.columns or {})
+    for role in mapped:
+        require_choice("role in `columns`", role, USUAL_NAMES)
+    names = {role: _named_column(table, name) for role, name in mapped.items()}
+    free = [name for name in table.cells if name not in names.values()]
+    for role in [role for role in USUAL_NAMES if role not in mapped]:
+        found = [name for name in free if plain_name(name) in USUAL_NAMES[role]]
+        if role == "time":
+            found = [name for name in found if not _is_clock(table, name)]
+        if len(found) > 1 and role != "species":
+            raise InputError(
+                f"{table.origin} has the columns {listing(found)}, which could each be the {role}. "
+                f"Name one with `columns`, such as {{{role}: {found[0]}}}."
+            )
+        if found:
+            names[role] = found[0]
+    if (
+        options.species
+        and "species" not in names
+        and not {"catch", "cpue", "presence"} & set(mapped)
+    ):
+        names["catch"] = _column_of_species(table, options.species)
+    return _with_one_dating(table, names, mapped)
+
+
+def unit_in(header: str) -> str | None:
+    """The "kg" of "Catch (kg)"; hooks, if the header counts nothing but single ones."""
+    if re.fullmatch(
+        r"(effort|n|no|num|number|total)?(of)?hooks?(set|n|no|number)?",
+        re.sub(r"[\W_]", "", header.lower()),
+    ):
+        return "hooks"
+    bracket = re.search(r"[(\[](.+?)[)\]]", header)
+    return bracket[1].strip() if bracket else None
+
+
+def _named_column(table: Table, wanted: str) -> str:
+    header = list(table.cells)
+    found = (
+        [wanted]
+        if wanted in header
+        else [n for n in header if plain_name(n) == plain_name(str(wanted))]
+    )
+    if len(found) != 1:
+        raise InputError(f"{table.origin} has no column '{wanted}'. {suggestion(wanted, header)}")
+    return found[0]
+
+
+def _column_of_species(table: Table, species: str) -> str:
+    if plain_name(species) not in map(plain_name, table.cells):
+        raise InputError(
+            f"`species` is '{species}', but {table.origin} has neither a column of species nor "
+            f"one called so (found: {listing(table.cells)}). Name the column with `columns`, as "
+            "`species` or as `catch`; or, if the table holds one species, leave `species` out."
+        )
+    return _named_column(table, species)
+
+
+def _is_clock(table: Table, name: str) -> bool:
+    """A column called "time" may hold dates, or the hour beside a date."""
+    texts = texts_of(table.cells[name].cat.remove_unused_categories())
+    is_beside_date = {"date", "year", "yy", "yr"} & set(map(plain_name, table.cells))
+    is_hour = texts.str.fullmatch(_CLOCK) | texts.str.lower().isin(MISSING)
+    return bool(plain_name(name) == "time" and is_beside_date and is_hour.mean() >= 0.5)
+
+
+def _with_one_dating(
+    table: Table, names: dict[str, str], mapped: Mapping[str, str]
+) -> dict[str, str]:
+    """A date outranks year and month, unless those were asked for."""
+    if "time" in names and ("time" in mapped or "year" not in mapped):
+        return {role: name for role, name in names.items() if role not in _DATE_PARTS}
+    has_days = {"year", "month", "day"} <= set(names)
+    dates = [name for name in table.cells if re.search("date", name, re.IGNORECASE)]
+    if dates and not has_days and not set(_DATE_PARTS) & set(mapped):
+        raise InputError(
+            f"{table.origin} has the column {listing(dates)}, which may date its records. Say what "
+            f"does with `columns`, such as {{time: {dates[0]}}} or {{year: year}}."
+        )
+    unused = {
+        "time",
+        "time_end",
+        *(() if has_days else ["day"]),
+        *(["quarter"] if "month" in names else ()),
+    }
+    return {role: name for role, name in names.items() if role not in unused}
