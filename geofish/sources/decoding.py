@@ -99,12 +99,10 @@ class Decoding:
         values = np.empty(flat.size, np.float32)
         plausible = self.quantity.plausible if self.quantity else (-np.inf, np.inf)
         first, second, *others = (*self.fills, np.nan, np.nan)
+        if len(self.fills) > 2:
+            flat = np.where(np.isin(flat, others), np.nan, flat)
         limits = np.array([first, second, *self.valid, *plausible])
         implausible, invalid = _unpack(flat, limits, self.scale, self.offset, values)
-        if len(self.fills) > 2:
-            is_fill = np.isin(flat, others)
-            values[is_fill] = np.nan
-            invalid -= int(np.sum(is_fill & ((flat < self.valid[0]) | (flat > self.valid[1]))))
         if invalid and not self.trusts_valid_range:
             # CF calls these missing, but xarray keeps the attribute on anything derived from a
             # variable, and some producers' ranges are narrower than their real values.
@@ -114,21 +112,19 @@ class Decoding:
                 "another, set `valid_range: ignore`."
             )
         if implausible:
-            self._check(values)
+            raise self._implausible(values)
         return values.reshape(stored.shape)
 
-    def _check(self, values: np.ndarray) -> None:
+    def _implausible(self, values: np.ndarray) -> UnitsError:
         assert self.quantity is not None
         assert self.unit is not None
         low, high = self.quantity.plausible
-        if not np.any((values < low) | (values > high)):
-            return
         scale, offset = canonical_conversion(self.unit, self.quantity) or Conversion()
         found, expected = (
             " to ".join(f"{(value - offset) / scale:.5g}" for value in pair)
             for pair in ((float(np.nanmin(values)), float(np.nanmax(values))), (low, high))
         )
-        raise UnitsError(
+        return UnitsError(
             f"{self.origin} holds values from {found}, said to be in '{self.unit}'; expected "
             f"{self.quantity.label} within {expected}. Give the true unit with `units`, a fill "
             "value with `missing_value`, or set `quantity: other`."
@@ -162,16 +158,16 @@ def _as_written(number: Any) -> float:
 @njit(nogil=True, cache=True)
 def _unpack(
     stored: np.ndarray, limits: np.ndarray, scale: float, offset: float, values: np.ndarray
-) -> tuple[int, int]:
-    """Mask, scale and check in one pass; counts the implausible values, and the invalid ones."""
+) -> tuple[bool, bool]:
+    """Mask, scale and check in one pass; says if any value is implausible, or invalid."""
     first_fill, second_fill, valid_low, valid_high, low, high = limits
-    implausible = invalid = 0
+    implausible = invalid = False
     for index in range(len(stored)):
         number = np.float64(stored[index])
         is_data = (number != first_fill) & (number != second_fill) & (abs(number) < _FILL_BEYOND)
         is_valid = is_data & (number >= valid_low) & (number <= valid_high)
         value = number * scale + offset
-        invalid += is_data & ~is_valid
-        implausible += is_valid & ((value < low) | (value > high))
+        invalid |= is_data & ~is_valid
+        implausible |= is_valid & ((value < low) | (value > high))
         values[index] = np.float32(value) if is_valid else np.float32(np.nan)
     return implausible, invalid

@@ -17,8 +17,8 @@ from geofish.core.steps import CYCLES, format_time, step_attributes
 from geofish.core.units import normalise_unit
 from geofish.sources import times
 from geofish.sources.decoding import Decoding, unit_from_values
-from geofish.sources.deflated import DeflatedVariable
 from geofish.sources.formats import stored_datasets
+from geofish.sources.hdf5 import Hdf5Variable
 from geofish.sources.layers import Layer, field_names, find_variable, read_layer
 from geofish.sources.options import FileOptions
 from geofish.sources.reading import StoredArray, TidyArray
@@ -280,10 +280,8 @@ def _stored_array(
     dims = tuple(layer.dimension(role) for role in (layer.time_role, *_SPACE))
     decoding = Decoding.of(variable.attrs, variable.dtype, layer.origin, options)
     stated = options.units or str(variable.attrs.get("units") or "").strip() or None
-    deflated = DeflatedVariable.of(layer.path, layer.variable)
-    stored = StoredArray(
-        layer.path.resolve(), stamp, layer.dataset, variable, dims, decoding, deflated
-    )
+    hdf5 = Hdf5Variable.of(layer.path, layer.variable)
+    stored = StoredArray(layer.path.resolve(), stamp, layer.dataset, variable, dims, decoding, hdf5)
     is_first = stated not in units
     if quantity is None:
         units[stated] = stated

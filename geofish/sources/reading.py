@@ -16,10 +16,10 @@ from dask.array.core import getter
 from geofish.core.errors import GeofishError, InputError
 from geofish.core.files import input_stamp
 from geofish.sources.decoding import Decoding
-from geofish.sources.deflated import DeflatedVariable
 from geofish.sources.formats import release
+from geofish.sources.hdf5 import Hdf5Variable
 
-# 16 MB of float32: large enough to hide dask's overhead, small enough to stay in cache.
+# Large enough to hide the cost of a task, and of opening its file.
 CELLS_IN_A_CHUNK = 4_000_000
 
 
@@ -36,7 +36,7 @@ class StoredArray(NamedTuple):
     variable: xr.Variable
     dims: tuple[str | None, ...]
     decoding: Decoding
-    deflated: DeflatedVariable | None
+    hdf5: Hdf5Variable | None
 
     def read(self, window: tuple[slice, ...]) -> np.ndarray:
         present = {dim: part for dim, part in zip(self.dims, window, strict=True) if dim}
@@ -54,8 +54,8 @@ class StoredArray(NamedTuple):
         return np.expand_dims(values, [axis for axis, dim in enumerate(self.dims) if not dim])
 
     def _stored(self, window: tuple[slice, ...]) -> np.ndarray:
-        if self.deflated and (inflated := self.deflated.read(window)) is not None:
-            return inflated
+        if self.hdf5 and (values := self.hdf5.read(window)) is not None:
+            return values
         if "netcdf_store" not in self.dataset.encoding:
             return self.variable[window].values
         with _NETCDF_LOCK:

@@ -94,12 +94,21 @@ def mean_over_plane(
 
 
 @njit(nogil=True, cache=True)
-def add_part(mean: np.ndarray, fraction: np.ndarray, sums: np.ndarray) -> None:
-    """Add one chunk's share of each target to its weighted sum and its valid weight."""
+def merge_means(
+    first: np.ndarray,
+    first_weight: np.ndarray,
+    second: np.ndarray,
+    second_weight: np.ndarray,
+    mean: np.ndarray,
+    fraction: np.ndarray,
+) -> None:
+    """Join the means that two chunks give for the same targets."""
     for index in range(len(mean)):
-        weight = np.float64(fraction[index])
-        sums[0, index] += weight * mean[index] if weight > 0 else 0.0
-        sums[1, index] += weight
+        weights = np.float64(first_weight[index]), np.float64(second_weight[index])
+        total = weights[0] * first[index] if weights[0] > 0 else 0.0
+        total += weights[1] * second[index] if weights[1] > 0 else 0.0
+        mean[index] = _mean(total, weights[0] + weights[1], 0.0)
+        fraction[index] = weights[0] + weights[1]
 
 
 @njit(nogil=True, cache=True)

@@ -1,6 +1,6 @@
 """The weighted mean over arrays of any size.
 
-Each chunk of the source is reduced where it lies, and the parts are added up. Nothing is rechunked
+Each chunk of the source is reduced where it lies, and the parts are merged. Nothing is rechunked
 along a reduced axis, so memory follows the chunk whatever its shape.
 """
 
@@ -19,9 +19,9 @@ from geofish.core.tasks import array_of_tasks
 from geofish.spatial.kernels import (
     WEIGHT_TOLERANCE,
     Rows,
-    add_part,
     mean_along_axis,
     mean_over_plane,
+    merge_means,
 )
 
 Result = Literal["mean", "fraction"]
@@ -144,15 +144,18 @@ def _block_tasks(
     if len(inputs) == 1:
         return [Task(key, _reduce_whole, *inputs[0], min_valid, result)]
 
-    # A chain of running sums holds one part at a time, however many there are.
     tasks: list[Task] = []
-    sums = None
-    for number, (block, rows) in enumerate(inputs):
-        part = Task((f"part-{key[0]}", *key[1:], number), _reduce, block, rows, 0.0)
-        added = Task((f"sums-{key[0]}", *key[1:], number), _add, sums, TaskRef(part.key))
-        tasks += [part, added]
-        sums = TaskRef(added.key)
-    return [*tasks, Task(key, _finish, sums, min_valid, result)]
+
+    def add(*call: Any) -> TaskRef:
+        tasks.append(Task((f"part-{key[0]}", *key[1:], len(tasks)), *call))
+        return TaskRef(tasks[-1].key)
+
+    # In pairs, few parts wait at a time. Behind one running sum, they would queue up.
+    level = [add(_reduce, block, rows, 0.0) for block, rows in inputs]
+    while len(level) > 1:
+        pairs = [level[start : start + 2] for start in range(0, len(level), 2)]
+        level = [add(_merge, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
+    return [*tasks, Task(key, _finish, level[0], min_valid, result)]
 
 
 def _reduce(block: np.ndarray, rows: dict[int, Rows], min_valid: float) -> _Part:
@@ -180,15 +183,16 @@ def _reduce_whole(
     return part.mean if result == "mean" else part.fraction
 
 
-def _add(sums: np.ndarray | None, part: _Part) -> np.ndarray:
-    added = np.zeros((2, *part.mean.shape)) if sums is None else sums.copy()
-    add_part(part.mean.ravel(), part.fraction.ravel(), added.reshape(2, -1))
-    return added
+def _merge(first: _Part, second: _Part) -> _Part:
+    merged = _Part(np.empty_like(first.mean), np.empty_like(first.mean))
+    merge_means(*(array.reshape(-1) for part in (first, second, merged) for array in part))
+    return merged
 
 
-def _finish(sums: np.ndarray, min_valid: float, result: Result) -> np.ndarray:
-    total, valid = sums
-    return (mean_of_sums(total, valid, min_valid) if result == "mean" else valid).astype(np.float32)
+def _finish(part: _Part, min_valid: float, result: Result) -> np.ndarray:
+    if result == "fraction":
+        return part.fraction
+    return np.where(part.fraction > min_valid - WEIGHT_TOLERANCE, part.mean, np.float32(np.nan))
 
 
 def mean_of_sums(total: np.ndarray, valid: np.ndarray, min_valid: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geofish as gf
-from geofish.sources import deflated, reading
+from geofish.sources import hdf5, reading
 from tests.helpers import field, months, series
 
 CELSIUS = {"units": "degC"}
@@ -215,10 +215,12 @@ def test_an_index_has_only_time(saved):
 @given(
     chunks=st.tuples(st.integers(1, 5), st.integers(1, 7), st.integers(1, 9)),
     dtype=st.sampled_from(["<i2", ">i2", "<f4", ">f8", "u1"]),
-    filters=st.sampled_from([{"shuffle": True}, {"shuffle": False}, {"fletcher32": True}]),
+    filters=st.sampled_from(
+        [{"shuffle": True}, {"shuffle": False}, {"fletcher32": True}, {"zlib": False}]
+    ),
     written=st.sampled_from([3, 5]),
 )
-def test_compressed_chunks_read_as_the_netcdf_library_reads_them(
+def test_large_variables_read_as_the_netcdf_library_reads_them(
     tmp_path_factory, chunks, dtype, filters, written
 ):
     path = tmp_path_factory.mktemp("deflated") / "field.nc"
@@ -231,17 +233,16 @@ def test_compressed_chunks_read_as_the_netcdf_library_reads_them(
             "v",
             dtype,
             ("month", "lat", "lon"),
-            zlib=True,
             chunksizes=chunks,
             endian=endian,
             fill_value=255,
-            **filters,
+            **{"zlib": True, **filters},
         )
         variable[:written] = np.random.default_rng(0).integers(0, 255, (written, 7, 9))
         expected = variable[:].astype(float).filled(np.nan)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(deflated, "WORTHWHILE_CELLS", 0)
+        patch.setattr(hdf5, "WORTHWHILE_CELLS", 0)
         patch.setattr(reading, "CELLS_IN_A_CHUNK", 100)
         result = gf.open_field(path)
 
