@@ -34,7 +34,7 @@ def draw_map(axes: Axes, grid: Grid, values: np.ndarray, **colours: Any) -> Any:
     )
     axes.set(xlim=extent[:2], ylim=extent[2:], aspect=_stretch(grid), facecolor=NO_DATA)
     for axis, label in ((axes.xaxis, format_lon), (axes.yaxis, format_lat)):
-        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 3, 5, 6, 10]))
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda value, _, label=label: label(value)))
     return image
 

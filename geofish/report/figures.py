@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from geofish.core.quantities import QUANTITIES
 from geofish.core.units import display_unit
@@ -218,7 +219,7 @@ def _colour_bar(
     extend = {(False, False): "neither", (True, False): "min", (False, True): "max"}.get(
         beyond, "both"
     )
-    figure.colorbar(
+    bar = figure.colorbar(
         image,
         ax=panels,
         label=label,
@@ -227,6 +228,9 @@ def _colour_bar(
         format="{x:g}",
         aspect=30 if len(panels) > 1 else 18,
     )
+    if isinstance(image.norm, LogNorm):
+        bar.locator = LogLocator(subs=(1, 3))
+        bar.minorticks_off()
 
 
 def _with_legend(figure: Figure) -> Figure:
