@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from geofish.core.errors import InputError, require_choice
-from geofish.core.steps import SECONDS, Spans, format_time, shift_time, step_range
+from geofish.core.steps import ONE_DAY, SECONDS, Spans, format_time, shift_time, step_range
 
 CUBE_STEPS = ("day", "month", "quarter", "year")
 # The years that xarray's nanosecond times can hold.
@@ -39,13 +39,13 @@ class Period:
             raise InputError(f"The period ends ({end}) before it starts ({start}). Swap the two.")
         steps = step_range(first, stop, step)
         object.__setattr__(self, "start", steps.starts[0].astype("datetime64[D]"))
-        object.__setattr__(self, "end", steps.ends[-1].astype("datetime64[D]") - 1)
+        object.__setattr__(self, "end", steps.ends[-1].astype("datetime64[D]") - ONE_DAY)
         object.__setattr__(self, "step", step)
 
     @property
     def stop(self) -> np.datetime64:
         """The first moment after the period."""
-        return (self.end + 1).astype(SECONDS)
+        return (self.end + ONE_DAY).astype(SECONDS)
 
     @property
     def spans(self) -> Spans:

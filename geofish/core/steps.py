@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     import xarray as xr
 
 SECONDS = "datetime64[s]"
+ONE_SECOND, ONE_DAY, ONE_MONTH = (
+    np.timedelta64(1, "s"),
+    np.timedelta64(1, "D"),
+    np.timedelta64(1, "M"),
+)
 DAY = 86_400
 # Not a leap year; it gives the seasons of a climatology their lengths.
 ORDINARY_YEAR = 2001
@@ -48,7 +53,7 @@ def floor_time(times: np.ndarray, step: str) -> np.ndarray:
     """Start of the step that holds each time. Steps shorter than a day start at their stamp."""
     if step in MONTHS_IN:
         months = times.astype("datetime64[M]")
-        return (months - months.astype(np.int64) % MONTHS_IN[step]).astype(SECONDS)
+        return (months - months.astype(np.int64) % MONTHS_IN[step] * ONE_MONTH).astype(SECONDS)
     unit = "datetime64[D]" if step_seconds(step) >= DAY else SECONDS
     return times.astype(unit).astype(SECONDS)
 
@@ -59,15 +64,15 @@ def shift_time(times: np.ndarray, step: str, count: int | np.ndarray) -> np.ndar
     if step not in MONTHS_IN:
         return times + count * np.timedelta64(int(step_seconds(step)), "s")
     months = times.astype("datetime64[M]")
-    moved = months + count * MONTHS_IN[step]
-    last_second = (moved + 1).astype(SECONDS) - 1
+    moved = months + count * MONTHS_IN[step] * ONE_MONTH
+    last_second = (moved + ONE_MONTH).astype(SECONDS) - ONE_SECOND
     return np.minimum(moved.astype(SECONDS) + (times - months.astype(SECONDS)), last_second)
 
 
 def step_range(start: np.datetime64, stop: np.datetime64, step: str) -> Spans:
     """The steps from the one that holds `start` to the last that begins before `stop`."""
     first = floor_time(np.array([start]), step)
-    most = int((stop - first[0]) / np.timedelta64(1, "s") / step_seconds(step)) + 2
+    most = int((stop - first[0]) / ONE_SECOND / step_seconds(step)) + 2
     starts = shift_time(first, step, np.arange(most))
     return spans_from(starts[starts < stop], step)
 
@@ -206,7 +211,7 @@ def time_spans(field: "xr.DataArray | xr.Dataset") -> Spans:
     """The period that each step of a series stands for."""
     step = time_step(field)
     starts = floor_time(field["time"].values, step)
-    if not np.all(np.diff(starts) > np.timedelta64(0)):
+    if not np.all(starts[1:] > starts[:-1]):
         raise InputError(
             f"The time axis is out of order or holds a {step} twice; expected rising times. "
             "Sort it and drop the repeats."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
-from geofish.core.steps import SECONDS, Spans, shift_time, year_of
+from geofish.core.steps import ONE_SECOND, SECONDS, Spans, shift_time, year_of
 from geofish.records.numbers import is_missing, texts_of, unreadable
 
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
@@ -62,7 +62,7 @@ def dates_from_parts(parts: dict[str, pd.Series], origin: str) -> Spans:
     is_complete = np.all([np.isfinite(values) for values in numbers.values()], axis=0)
     if np.any(is_bad := is_complete & np.isnat(starts)):
         raise unreadable(parts[step], is_bad, origin, "a day that its month has.")
-    starts[~is_complete] = np.datetime64("NaT")
+    starts[~is_complete] = np.datetime64("NaT", "s")
     return Spans(starts, shift_time(starts, step, 1))
 
 
@@ -146,8 +146,8 @@ def _with_clock(dates: Spans, parts: pd.DataFrame) -> Spans:
     zone_minutes = np.sign(zone) * (zone.abs() // 100 * 60 + zone.abs() % 100)
     seconds = (3600 * hour + 60 * (minute - zone_minutes) + second.fillna(0)).where(is_valid, 0)
     has_clock = hour.notna().to_numpy()
-    starts = dates.starts + seconds.to_numpy(np.int64)
-    starts[has_clock & ~is_valid.to_numpy()] = np.datetime64("NaT")
+    starts = dates.starts + seconds.to_numpy(np.int64) * ONE_SECOND
+    starts[has_clock & ~is_valid.to_numpy()] = np.datetime64("NaT", "s")
     return _instants_unless_midnight(Spans(starts, dates.ends), has_clock)
 
 

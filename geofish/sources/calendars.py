@@ -7,7 +7,7 @@ import cftime
 import numpy as np
 
 from geofish.core.errors import InputError
-from geofish.core.steps import DAY, MONTHS_IN, SECONDS
+from geofish.core.steps import DAY, MONTHS_IN, ONE_DAY, ONE_MONTH, ONE_SECOND, SECONDS
 
 
 def decode_times(values: np.ndarray, units: str, calendar: str, path: Path) -> np.ndarray:
@@ -28,7 +28,10 @@ def decode_times(values: np.ndarray, units: str, calendar: str, path: Path) -> n
 def _from_months(values: np.ndarray, unit: str, year: str, month: str | None) -> np.ndarray:
     """These units count calendar months, so 0.5 is the middle of the first."""
     counts = np.round(values * MONTHS_IN[unit.lower()], 4)
-    months = np.datetime64(f"{int(year):04}-{int(month or 1):02}") + np.floor(counts).astype(int)
+    months = (
+        np.datetime64(f"{int(year):04}-{int(month or 1):02}")
+        + np.floor(counts).astype(int) * ONE_MONTH
+    )
     return months.astype(SECONDS) + (counts % 1 * 28 * DAY).astype("timedelta64[s]")
 
 
@@ -47,10 +50,8 @@ def _from_calendar(values: np.ndarray, units: str, calendar: str) -> np.ndarray:
     )
     months = parts[:, 0].astype("datetime64[M]")
     # Other calendars have days, such as 30 February, that must stay in their month.
-    days = np.minimum(
-        months.astype("datetime64[D]") + parts[:, 1], (months + 1).astype("datetime64[D]") - 1
-    )
-    return days.astype(SECONDS) + parts[:, 2]
+    last_days = (months + ONE_MONTH) - ONE_DAY
+    return np.minimum(months + parts[:, 1] * ONE_DAY, last_days) + parts[:, 2] * ONE_SECOND
 
 
 def _second_of_day(date: cftime.datetime) -> int:

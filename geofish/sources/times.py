@@ -14,6 +14,8 @@ from geofish.core.steps import (
     DAY,
     MIN_COVERAGE,
     MONTHS_IN,
+    ONE_DAY,
+    ONE_SECOND,
     SECONDS,
     SELECTION,
     Spans,
@@ -99,7 +101,7 @@ def date_of_file(dataset: xr.Dataset, path: Path) -> Stamps | None:
         if all(re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d", text) for text in coverage):
             start, end = np.array(coverage, SECONDS)[:, None]
             # Satellite days overlap by some hours.
-            half = max(round((end - start).astype(np.int64).item() / DAY), 1) * DAY // 2
+            half = max(round(((end - start) / ONE_DAY).item()), 1) * DAY // 2 * ONE_SECOND
             middle = start + (end - start) // 2
             return Stamps(middle, Spans(middle - half, middle + half))
         dates = _DATE_IN_NAME.findall(path.name)
@@ -176,7 +178,7 @@ def _lengths(bounds: Spans) -> np.ndarray:
 
 
 def _middles(bounds: Spans) -> np.ndarray:
-    return bounds.starts + _lengths(bounds) // 2
+    return bounds.starts + (bounds.ends - bounds.starts) // 2
 
 
 def _spans_years(times: np.ndarray, bounds: Spans | None) -> bool:
@@ -197,7 +199,7 @@ def _step_of_bounds(bounds: Spans) -> str | None:
 
 
 def _require_calendar(bounds: Spans, step: str, origin: str) -> None:
-    slack = 2 * DAY
+    slack = 2 * ONE_DAY
     straddles = floor_time(bounds.ends - slack, step) > floor_time(bounds.starts + slack, step)
     for index in np.flatnonzero(straddles)[:1]:
         start, end = (format_time(times[index], "day") for times in bounds)
@@ -236,7 +238,7 @@ def _move_into_period(times: np.ndarray, step: str, stamp: str | None, origin: s
         )
     if stamp == "end":
         is_fixed_length = is_composite or step_seconds(step) < DAY
-        return shift_time(times, step, -1) if is_fixed_length else times - 1
+        return shift_time(times, step, -1) if is_fixed_length else times - ONE_SECOND
     if stamp == "middle" and step not in MONTHS_IN and step != "day":
         return times - np.timedelta64(int(step_seconds(step) // 2), "s")
     return times

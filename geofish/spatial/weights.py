@@ -9,7 +9,15 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import EDGE_TOLERANCE, Cells, wrap_longitudes
-from geofish.core.steps import SECONDS, Spans, season_of, step_range, time_spans, timing_of
+from geofish.core.steps import (
+    ONE_SECOND,
+    SECONDS,
+    Spans,
+    season_of,
+    step_range,
+    time_spans,
+    timing_of,
+)
 
 # An overlap below this share of both cells is rounding error at a common edge.
 SLIVER = 1e-7
@@ -106,7 +114,7 @@ def step_weights(field: xr.DataArray, targets: Spans) -> csr_array:
         return csr_array(np.ones((len(targets.starts), 1)))
     if timing == "time":
         return time_weights(time_spans(field), targets)
-    calendar = step_range(targets.starts.min(), targets.ends.max() + 1, timing)
+    calendar = step_range(targets.starts.min(), targets.ends.max() + ONE_SECOND, timing)
     is_season = season_of(calendar.starts, timing)[:, None] == field[timing].values
     return time_weights(calendar, targets) @ csr_array(is_season.astype(np.float64))
 

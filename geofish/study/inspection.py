@@ -10,7 +10,7 @@ from geofish.core.axes import horizontal_cells
 from geofish.core.errors import GeofishError, InputError, listing
 from geofish.core.files import MANIFEST, PathLike, files_in, find_files
 from geofish.core.grid import describe_box
-from geofish.core.steps import CYCLES, format_time, time_step
+from geofish.core.steps import CYCLES, ONE_SECOND, format_time, time_step
 from geofish.cube.cubes import open_cube
 from geofish.model.fitted import Model, is_model_file, load_model
 from geofish.records.placing import record_spans
@@ -152,7 +152,7 @@ def _describe_records(records: pd.DataFrame) -> list[str]:
     ]
     if "time" in records:
         starts, ends = record_spans(records)
-        last = np.maximum(ends - 1, starts).max()
+        last = np.maximum(ends - ONE_SECOND, starts).max()
         lines.append(f"  time: {format_time(starts.min(), 'day')} to {format_time(last, 'day')}")
     for name in [name for name in ("catch", "effort", "cpue", "presence") if name in records]:
         values = records[name]

@@ -6,7 +6,7 @@ import numpy as np
 
 from geofish.core.errors import InputError
 from geofish.core.period import When, parse_when
-from geofish.core.steps import Spans, format_time, year_of
+from geofish.core.steps import ONE_SECOND, Spans, format_time, year_of
 
 DEFAULT_TEST_SHARE = 0.2
 
@@ -20,7 +20,7 @@ class Holdout(NamedTuple):
 
 def hold_out(spans: Spans, start: When | None = None, end: When | None = None) -> Holdout:
     """Test on a period, by default the last fifth of the years, and train on the rest."""
-    starts, ends = spans.starts, np.maximum(spans.ends, spans.starts + 1)
+    starts, ends = spans.starts, np.maximum(spans.ends, spans.starts + ONE_SECOND)
     years = np.unique(year_of(starts))
     if start is None:
         start = int(

@@ -179,6 +179,17 @@ def test_files_without_a_time_axis_are_dated_by_name(tmp_path):
         gf.open_field(tmp_path / "chl_*.nc")
 
 
+def test_satellite_months_are_dated_by_their_coverage(tmp_path):
+    for name, start, end in (
+        ("a", "2007-12-31T22:10:00Z", "2008-02-01T01:20:00Z"),
+        ("b", "2008-01-31T23:00:00Z", "2008-03-01T02:00:00Z"),
+    ):
+        coverage = {"time_coverage_start": start, "time_coverage_end": end}
+        field(1, [0], [0]).to_dataset().assign_attrs(coverage).to_netcdf(tmp_path / f"{name}.nc")
+
+    assert labels(gf.open_field(tmp_path / "*.nc")) == (["2008-01-01", "2008-02-01"], "month")
+
+
 def test_a_daily_series_that_xarray_resampled_is_read_as_monthly(tmp_path):
     series(np.ones(90), pd.date_range("2001", periods=90)).to_netcdf(tmp_path / "daily.nc")
     monthly = gf.open_field(tmp_path / "daily.nc").resample(time="MS").mean()
