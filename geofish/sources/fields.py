@@ -114,10 +114,15 @@ def list_fields(path: Paths) -> list[str]:
 def open_source(path: Paths, variable: str | None, options: FileOptions) -> Source:
     # Taken first, so that a file that changes while it is being opened does not pass for unchanged.
     stamps = {file: input_stamp(file) for file in find_files(path)}
+    label, is_pattern = (
+        (str(path), not Path(path).expanduser().exists())
+        if isinstance(path, str | os.PathLike)
+        else (listing(stamps), True)
+    )
     with stored_datasets(list(stamps)) as datasets:
-        label = str(path) if isinstance(path, str | os.PathLike) else listing(path)
         layers = _read_layers(datasets, label, variable, options)
-        return _joined(layers, [stamps[layer.path] for layer in layers], label, variable, options)
+        own_stamps = [stamps[layer.path] for layer in layers]
+        return _joined(layers, own_stamps, label, variable, options, is_pattern=is_pattern)
 
 
 def _all_names(datasets: dict[Path, xr.Dataset]) -> list[str]:
@@ -125,7 +130,13 @@ def _all_names(datasets: dict[Path, xr.Dataset]) -> list[str]:
 
 
 def _joined(
-    layers: list[Layer], stamps: list[str], path: str, variable: str | None, options: FileOptions
+    layers: list[Layer],
+    stamps: list[str],
+    path: str,
+    variable: str | None,
+    options: FileOptions,
+    *,
+    is_pattern: bool,
 ) -> Source:
     first = layers[0]
     name = variable or (
@@ -133,7 +144,7 @@ def _joined(
     )
     origin = f"'{first.variable.name}' in {path}"
     time_axis, file_of_step, index_in_file = _join_times(
-        layers, options, origin, is_pattern=not Path(path).expanduser().exists()
+        layers, options, origin, is_pattern=is_pattern
     )
 
     coords: dict[str, tuple] = {}

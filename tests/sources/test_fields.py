@@ -287,6 +287,15 @@ def test_a_valid_range_that_would_hide_values_is_questioned(saved):
     np.testing.assert_array_equal(gf.open_field(path, valid_range="ignore")[0], [-0.5, 0.5])
 
 
+def test_a_long_list_of_relative_names_opens(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = [f"sea_surface_temperature_{month:02}.nc" for month in range(1, 13)]
+    for month, name in enumerate(names, 1):
+        saved(series([month], months(f"2000-{month:02}", 1)), name)
+
+    assert list(gf.open_field(names)[:, 0, 0].values) == list(range(1, 13))
+
+
 def test_a_list_of_files_is_a_series(saved):
     paths = [saved(series([n], months(f"2000-0{n}", 1)), f"{n}.nc") for n in (2, 1)]
 
