@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from geofish.core.steps import CYCLES
+
 # Features that `predict` rebuilds from a cube's coordinates.
 POSITION = ("lon", "lat")
-SEASON = ("month", "quarter")
-COORDINATE_FEATURES = (*POSITION, *SEASON, "year")
+COORDINATE_FEATURES = (*POSITION, *CYCLES, "year")
 
 
 @dataclass(frozen=True)

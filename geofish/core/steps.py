@@ -1,5 +1,6 @@
 """Time steps. A step is "month", "quarter", "year", or a length: "day", "8day", "3hour" ..."""
 
+import calendar
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,12 @@ DAY = 86_400
 ORDINARY_YEAR = 2001
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 CYCLES = ("month", "quarter")
+MONTH_NUMBERS = {
+    name.lower(): number
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+    if name
+}
 # A time attribute: widely spaced steps are single ones picked from a series, such as Januaries.
 SELECTION = "is_selection"
 # Two months are not a quarter, but a month that lacks a few days is still that month.
@@ -95,6 +102,11 @@ def year_of(times: np.ndarray) -> np.ndarray:
 def season_of(times: np.ndarray, cycle: str) -> np.ndarray:
     """Month or quarter of the year, from 1."""
     return (month_of(times) - 1) // MONTHS_IN[cycle] + 1
+
+
+def all_seasons(cycle: str) -> np.ndarray:
+    """1 to 12 for months, 1 to 4 for quarters."""
+    return np.arange(1, 12 // MONTHS_IN[cycle] + 1)
 
 
 def season_spans(seasons: np.ndarray, cycle: str) -> Spans:

@@ -19,6 +19,7 @@ from geofish.core.steps import (
     MIN_COVERAGE,
     SECONDS,
     Spans,
+    all_seasons,
     format_time,
     spans_from,
     time_step,
@@ -160,7 +161,7 @@ def _cut_to_period(source: Source, spec: VariableSpec, period: Period) -> Source
 
 
 def _require_whole_year(source: Source, cycle: str, spec: VariableSpec) -> None:
-    count = 12 if cycle == "month" else 4
+    count = len(all_seasons(cycle))
     if cycle in source.coords and len(source.coords[cycle][1]) < count and not spec.partial:
         raise InputError(
             f"{spec.path} has the {cycle}s {listing(source.coords[cycle][1])}; expected all "
@@ -214,10 +215,9 @@ def _reduce(source: Source, spec: VariableSpec, grid: Grid, period: Period) -> x
     if "time" in result.dims:
         cycle = "quarter" if "quarter" in (period.step, time_step(result)) else "month"
         return climatology(result, cycle, min_coverage=spec.min_coverage)
-    if "month" in result.dims and len(result["month"]) < 12:
-        result = result.reindex(month=np.arange(1, 13))
-    if "quarter" in result.dims and len(result["quarter"]) < 4:
-        result = result.reindex(quarter=np.arange(1, 5))
+    for cycle in CYCLES:
+        if cycle in result.dims and result.sizes[cycle] < len(all_seasons(cycle)):
+            result = result.reindex({cycle: all_seasons(cycle)})
     if "month" in result.dims and period.step == "quarter":
         return resample(result, "quarter", min_coverage=spec.min_coverage)
     return result

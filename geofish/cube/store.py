@@ -217,8 +217,6 @@ def _reusable(blocks: list[Block], stores: list[Path]) -> dict[str, list[Path]]:
 def _storable(dataset: xr.Dataset) -> xr.Dataset:
     """Without any source's packing, which would overflow, and with the map's axes last."""
     for name, variable in dataset.variables.items():
-        if variable.size == 0:
-            raise InputError(f"'{name}' has the shape {variable.shape}: the selection is empty.")
         if name in dataset.data_vars and variable.dtype.kind not in "biuf":
             raise InputError(
                 f"'{name}' holds {variable.dtype} values; a cube's variables are numbers."

@@ -13,6 +13,7 @@ from geofish.core.steps import (
     CYCLES,
     MIN_COVERAGE,
     Spans,
+    all_seasons,
     season_of,
     season_spans,
     step_range,
@@ -48,7 +49,7 @@ def resample(
     require_choice("step", step, CUBE_STEPS)
     if "month" in field.dims and step == "quarter":
         require_share("min_coverage", min_coverage)
-        quarters = np.arange(1, 5)
+        quarters = all_seasons(step)
         weights = step_weights(field, season_spans(quarters, step))
         how = f"quarterly mean (coverage {min_coverage:g} or more)"
         return _mean_over(field, "month", weights, min_coverage, coordinate(step, quarters), how)
@@ -102,7 +103,7 @@ def climatology(
     series = resample(field, by, min_coverage=min_coverage)
     starts = series["time"].values
     covered = time_weights(time_spans(field), time_spans(series)).sum(axis=1) >= min_coverage - 1e-9
-    seasons = np.arange(1, 13 if by == "month" else 5)
+    seasons = all_seasons(by)
     members = (season_of(starts, by) == seasons[:, None]) & covered
     weights = csr_array(members / np.maximum(members.sum(axis=1, keepdims=True), 1))
     years = f"{str(starts[0])[:4]}-{str(starts[-1])[:4]}"

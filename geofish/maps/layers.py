@@ -16,8 +16,8 @@ from geofish.core.quantities import identify_quantity
 from geofish.core.steps import (
     CYCLES,
     MIN_COVERAGE,
-    MONTHS_IN,
     Spans,
+    all_seasons,
     cube_step,
     season_of,
     season_spans,
@@ -146,7 +146,7 @@ def _timing(model: Model, cube: xr.Dataset, variables: list[xr.DataArray]) -> _T
         require_seasons_within(model.feature_names, cube_step(cube))
         return _Timing("time", cube["time"].variable, time_spans(cube))
     for cycle in [cycle for cycle in CYCLES if cycle in needed]:
-        whole_year = xr.Variable(cycle, np.arange(1, 12 // MONTHS_IN[cycle] + 1))
+        whole_year = xr.Variable(cycle, all_seasons(cycle))
         seasons = cube[cycle].variable if cycle in cube.dims else whole_year
         return _Timing(cycle, seasons, season_spans(seasons.values, cycle))
     return None

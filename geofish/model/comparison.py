@@ -105,11 +105,14 @@ def compare(
     table, fold = _split_rows(table, test_start, test_end, folds)
     observed, fold_count = column_values(table, target), int(fold.max()) + 1
     task = "classification" if classify else "regression"
+    cells = record_cells(table)
+    places = np.stack([cells["lon"], cells["lat"], month_of(record_spans(table).starts)], axis=1)
+    effort = column_values(table, "effort") if target == "cpue" and "effort" in table else None
 
     def fit_without(name: str, left_out: tuple[int, ...]) -> tuple[Model | None, np.ndarray]:
         rows = ~np.isin(fold, (*left_out, _TEST))
         if name == BASELINE:
-            return None, _baseline(table, observed, rows, pooled=target == "cpue")
+            return None, _baseline(places, observed, effort, rows)
         model = fit(
             table[rows], target, names, learners[name], task=task, units=units, seed=seed, threads=1
         )
@@ -140,10 +143,12 @@ def compare(
         ]
     rows = _all_predictions(fits, chosen, selected, table, observed, fold)
     tested = fold == _TEST
-    cells = record_cells(table[tested]).groupby(["lon", "lat"]).ngroup().to_numpy()
+    clusters = cells[tested].groupby(["lon", "lat"]).ngroup().to_numpy()
 
     def gain_over(other: np.ndarray) -> Gain:
-        return paired_gain(observed[tested], fits[selected, ()][tested], other[tested], cells, seed)
+        return paired_gain(
+            observed[tested], fits[selected, ()][tested], other[tested], clusters, seed
+        )
 
     return Comparison(
         models={name: model for (name, _), (model, _) in results.items() if model},
@@ -232,12 +237,9 @@ def _in_parallel(work: Callable[..., Any], jobs: list[tuple]) -> list[Any]:
 
 
 def _baseline(
-    table: pd.DataFrame, observed: np.ndarray, rows: np.ndarray, *, pooled: bool
+    places: np.ndarray, observed: np.ndarray, effort: np.ndarray | None, rows: np.ndarray
 ) -> np.ndarray:
-    cells = record_cells(table)
-    places = np.stack([cells["lon"], cells["lat"], month_of(record_spans(table).starts)], axis=1)
-    effort = column_values(table, "effort")[rows] if pooled and "effort" in table else None
-    weight = effort if effort is not None and np.all(effort > 0) else None
+    weight = effort[rows] if effort is not None and np.all(effort[rows] > 0) else None
     return Climatology().fit(places[rows], observed[rows], weight).predict(places)
 
 

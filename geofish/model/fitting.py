@@ -66,9 +66,11 @@ def fit(
     classes, observed = _encode_target(table, target, is_classification(table, target, model, task))
     problem = Problem(classes is not None, len(table), seed, threads or CPU_COUNT)
     estimator = _estimator(model, problem)
-    # A pipeline of the user's own may pick its columns by name.
-    named = pd.DataFrame(matrix.astype(np.float64), columns=names)
-    estimator.fit(matrix if isinstance(model, str) else named, observed)
+    if isinstance(model, str):
+        estimator.fit(matrix, observed)
+    else:
+        # A pipeline of the user's own may pick its columns by name.
+        estimator.fit(pd.DataFrame(matrix.astype(np.float64), columns=names), observed)
 
     # Boosted trees can undershoot; a negative catch rate is never meant.
     is_bounded = isinstance(model, str) or target in _OUTCOMES

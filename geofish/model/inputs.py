@@ -7,8 +7,8 @@ import pandas as pd
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.errors import UnitsError
-from geofish.core.feature import SEASON, Feature
-from geofish.core.steps import season_of, year_of
+from geofish.core.feature import Feature
+from geofish.core.steps import CYCLES, season_of, year_of
 from geofish.core.units import normalise_unit
 from geofish.records.placing import cell_sizes, is_dated, numbers_in, record_spans
 
@@ -27,7 +27,7 @@ def feature_matrix(table: pd.DataFrame, features: Sequence[Feature], seam: float
 
 def column_values(table: pd.DataFrame, name: str) -> np.ndarray:
     """A numeric column; the month, quarter and year come from `time` if they have none."""
-    if name not in table and name in (*SEASON, "year") and is_dated(table):
+    if name not in table and name in (*CYCLES, "year") and is_dated(table):
         times = record_spans(table).starts
         values = year_of(times) if name == "year" else season_of(times, name)
         return np.where(np.isnat(times), np.nan, values)

@@ -1,6 +1,5 @@
 """Dates as people type them, turned into the period that each one names."""
 
-import calendar
 import re
 
 import numpy as np
@@ -8,11 +7,10 @@ import pandas as pd
 
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
-from geofish.core.steps import ONE_SECOND, SECONDS, Spans, shift_time, year_of
+from geofish.core.steps import MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
 from geofish.records.numbers import is_missing, texts_of, unreadable
 
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
-_MONTHS |= {name[:3]: number for name, number in _MONTHS.items()} | {"sept": 9}
+_MONTHS = {**MONTH_NUMBERS, "sept": 9}
 _CLOCK = (
     r"(?i)^(.*?)(?:[T ,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)?"
     r" ?(?:Z|UTC|GMT)?([+-]\d\d:?\d\d|[+-]\d\d)?)?$"

@@ -19,7 +19,7 @@ from geofish.records.placing import Places, Shared, cell_sizes, place_records, t
 from geofish.spatial.footprints import footprint_sums
 from geofish.spatial.reduction import mean_of_sums
 from geofish.spatial.regridding import MIN_INSIDE, MIN_VALID, is_map
-from geofish.spatial.weights import expand
+from geofish.spatial.weights import entries_of_rows
 
 MAX_COAST_KM = 1000
 Lags = Sequence[int] | Mapping[str, Sequence[int]]
@@ -134,8 +134,7 @@ def _record_steps(timings: list[Shared]) -> tuple[np.ndarray, np.ndarray, np.nda
     """Each pair of a record and a step of its period, its weight, and its slot in the result."""
     parts = []
     for number, (weights, row) in enumerate(timings):
-        record, offsets = expand(np.diff(weights.indptr)[row])
-        entries = weights.indptr[row[record]] + offsets
+        record, entries = entries_of_rows(weights, row)
         parts.append(
             (record, weights.indices[entries], weights.data[entries], record + number * len(row))
         )

@@ -96,9 +96,9 @@ def _without_impossible(records: pd.DataFrame) -> pd.DataFrame:
     )
     if "effort" in records:
         records = drop_rows(records, ~(records["effort"] > 0), "without effort")
-    for name in [name for name in ("catch", "cpue", "presence") if name in records]:
-        records = drop_rows(records, records[name] < 0, f"with a negative {name}")
     measures = [name for name in ("catch", "cpue", "presence") if name in records]
+    for name in measures:
+        records = drop_rows(records, records[name] < 0, f"with a negative {name}")
     if measures:
         is_blank = records[measures].isna().all(axis=1)
         records = drop_rows(records, is_blank, f"with an empty {measures[0]}, which is not a zero")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from geofish.attribution.response import response_curve
 from geofish.core import progress
 from geofish.core.grid import Grid
 from geofish.core.period import Period
-from geofish.core.steps import season_of, season_spans, timing_of
+from geofish.core.steps import all_seasons, season_of, season_spans, timing_of
 from geofish.core.units import display_unit
 from geofish.learners.registry import LEARNERS
 from geofish.model.comparison import SELECTED, Comparison
@@ -63,10 +64,10 @@ class Study:
         rows = self.comparison.predictions
         return rows[(rows["model"] == SELECTED) & (rows["split"] == "test")]
 
-    @property
+    @cached_property
     def months_without_records(self) -> list[int]:
         """Months of the year that no training record's period touches."""
-        months = xr.DataArray(np.zeros(12), {"month": np.arange(1, 13)})
+        months = xr.DataArray(np.zeros(12), {"month": all_seasons("month")})
         touched = step_weights(months, record_spans(self.rows("train"))).sum(axis=0)
         return (np.flatnonzero(touched == 0) + 1).tolist()
 

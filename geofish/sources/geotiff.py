@@ -1,6 +1,5 @@
 """A GeoTIFF as a dataset on longitude and latitude."""
 
-import calendar
 import re
 import warnings
 from collections.abc import Iterator
@@ -18,13 +17,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from geofish.core.errors import InputError
-
-_MONTHS = {
-    name.lower(): number
-    for names in (calendar.month_name, calendar.month_abbr)
-    for number, name in enumerate(names)
-    if name
-}
+from geofish.core.steps import MONTH_NUMBERS
 
 
 class _Bands(BackendArray):
@@ -84,8 +77,8 @@ def open_geotiff(path: Path) -> xr.Dataset:
 
 
 def _band_axis(labels: list[str]) -> tuple | None:
-    if all(label.lower() in _MONTHS for label in labels):
-        return "month", [_MONTHS[label.lower()] for label in labels]
+    if all(label.lower() in MONTH_NUMBERS for label in labels):
+        return "month", [MONTH_NUMBERS[label.lower()] for label in labels]
     if all(re.fullmatch("Q[1-4]", label) for label in labels):
         return "quarter", [int(label[1]) for label in labels]
     if all(re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])(-[0-3]\d)?", label) for label in labels):

@@ -9,7 +9,7 @@ import xarray as xr
 from geofish.core.axes import Cells, find_axis, horizontal_axes, latitude_cells, longitude_cells
 from geofish.core.errors import InputError, listing, suggestion
 from geofish.core.quantities import identify_quantity
-from geofish.core.steps import CYCLES, MONTHS_IN
+from geofish.core.steps import CYCLES, all_seasons
 from geofish.core.units import unit_conversion
 from geofish.sources.options import FileOptions
 
@@ -58,11 +58,11 @@ class Layer:
         )
 
     def seasons(self, cycle: str) -> np.ndarray:
-        values, count = self.values(cycle), 12 // MONTHS_IN[cycle]
-        if not np.all(np.isin(values, np.arange(1, count + 1))):
+        values, seasons = self.values(cycle), all_seasons(cycle)
+        if not np.all(np.isin(values, seasons)):
             raise InputError(
                 f"The {cycle} axis of {self.origin} holds {listing(f'{v:g}' for v in values)}; "
-                f"expected whole numbers from 1 to {count}."
+                f"expected whole numbers from 1 to {len(seasons)}."
             )
         return values.astype(np.int64)
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from geofish.core import progress
 from geofish.core.tasks import array_of_tasks
 from geofish.spatial.kernels import Rows, sums_over_footprints
-from geofish.spatial.weights import expand
+from geofish.spatial.weights import entries_of_rows
 
 
 def footprint_sums(
@@ -72,9 +72,8 @@ def _blocks_touched(
         entries = weights.tocoo()
         where = (entries.row, _chunk_of_cell(edges[axis])[entries.col])
         touched = csr_array((entries.data, where), shape=(weights.shape[0], chunk_count))
-        row = footprints[owners, axis]
-        repeated, offsets = expand(np.diff(touched.indptr)[row])
-        chunks = touched.indices[touched.indptr[row[repeated]] + offsets]
+        repeated, places = entries_of_rows(touched, footprints[owners, axis])
+        chunks = touched.indices[places]
         owners, blocks = owners[repeated], blocks[repeated] * chunk_count + chunks
     return owners, blocks
 
