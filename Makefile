@@ -5,14 +5,19 @@ export GEOFISH_DATA
 
 DEMO := .venv-demo/bin
 DEV := .venv/bin
+CONDA := .venv-xesmf/bin
 
-.PHONY: demo test lint studies benchmarks
+.PHONY: demo test test-xesmf lint studies benchmarks
 
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
 
 test: $(DEV)/.installed
 	$(DEV)/pytest --numprocesses 2 --dist loadfile
+
+# Needs micromamba, since xESMF is on conda-forge only.
+test-xesmf: $(CONDA)/.installed
+	$(CONDA)/python -m pytest tests/with_xesmf/*.py
 
 lint: $(DEV)/.installed
 	$(DEV)/ruff check .
@@ -36,4 +41,10 @@ $(DEMO)/.installed: pyproject.toml constraints.txt
 $(DEV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(DEV)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(CONDA)/.installed: pyproject.toml constraints.txt
+	rm -rf .venv-xesmf
+	micromamba create --yes --quiet --prefix ./.venv-xesmf --override-channels --channel conda-forge python=3.11 pip xesmf
+	$(CONDA)/python -m pip install --quiet --editable . pytest pytest-timeout hypothesis
 	touch $@

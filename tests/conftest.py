@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.stand_ins.loopback import keep_to_loopback
+
+keep_to_loopback()
 settings.register_profile(
     "quick",
     max_examples=40,
@@ -23,4 +26,23 @@ def data():
     if not (folder / "ocean").is_dir():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"No sample data in {folder}; set GEOFISH_DATA.")
+    return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_logins(tmp_path_factory):
+    """No test may find the developer's own logins, catalogs, proxies or cache."""
+    own = ("COPERNICUS", "CDSAPI", "ECMWF", "AWS", "GEOFISH_CATALOGS")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [n for n in os.environ if n.startswith(own) or n.lower().endswith("_proxy")]:
+            patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("GEOFISH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("GEOFISH_CACHE", str(folder))
     return folder

@@ -71,11 +71,11 @@ def init(
 
 @app.command()
 def check(recipe: Recipe, data: Data = None) -> None:
-    """Check a recipe against its files; compute and write nothing."""
-    from geofish.study.inspection import check_recipe
+    """Check a recipe, and list what it would download; fetch and compute nothing."""
+    from geofish.study.checking import check_recipe
 
     with for_a_person(show_log=False):
-        typer.echo("\n".join([*check_recipe(recipe, data), "The recipe is ready to run."]))
+        typer.echo("\n".join(check_recipe(recipe, data)))
 
 
 @app.command()
@@ -114,12 +114,47 @@ def inspect(
         str | None, typer.Option(help="Show only this variable of a field.")
     ] = None,
     species: Annotated[str | None, typer.Option(help="The species to read from a table.")] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(help="What a field's file does not say, as KEY=VALUE, such as depth_units=m."),
+    ] = None,
 ) -> None:
     """Show how geofish reads a file."""
-    from geofish.study.inspection import inspect_file
+    from geofish.study.inspection import inspect_file, read_options
 
     with for_a_person(show_log=False):
-        typer.echo("\n".join(inspect_file(file, variable, species)))
+        typer.echo("\n".join(inspect_file(file, variable, species, **read_options(option or []))))
+
+
+@app.command()
+def catalog(
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Words to search for, or a source's name.")
+    ] = None,
+    file: Annotated[list[Path] | None, typer.Option(help="A catalog of your own to add.")] = None,
+) -> None:
+    """List or search the datasets that a recipe can name as a source."""
+    from geofish.study.browsing import describe_catalog
+
+    with for_a_person():
+        typer.echo("\n".join(describe_catalog(words or [], file or [])))
+
+
+@app.command()
+def cache(
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Delete it, so that data are fetched anew.")
+    ] = False,
+) -> None:
+    """Show where downloads are kept, and their size."""
+    from geofish.core.cache import cache_bytes, cache_root, clear_cache
+    from geofish.core.files import format_size
+
+    with for_a_person():
+        size = format_size(cache_bytes())
+        if clear:
+            clear_cache()
+    typer.echo(f"{'Deleted' if clear else 'Cache:'} {size} in {cache_root()}")
 
 
 def _show_results(results: "Results") -> None:

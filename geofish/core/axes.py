@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DIMENSION_ORDER = ("time", "month", "quarter", "depth", "lat", "lon")
+# The vertical dimension where depths differ from cell to cell; `depth` then varies along all.
+LEVEL = "level"
 EARTH_RADIUS_KM = 6371.0088
+KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 # Longitudes near 360 stored as float32 are off by up to 1.5e-5 degrees.
 COORDINATE_NOISE = 1e-4
 # Closer than this to a cell's edge, in degrees, is on the edge.
@@ -28,12 +31,12 @@ class _Signs(NamedTuple):
 
 _SIGNS = {
     "lat": _Signs(
-        ("lat", "latitude", "lats", "nav_lat"),
+        ("lat", "latitude", "lats", "nav_lat", "lat_rho"),
         ("latitude",),
         ("degrees_north", "degree_north", "degrees_n", "degree_n", "degreesn", "degreen"),
     ),
     "lon": _Signs(
-        ("lon", "longitude", "lons", "long", "nav_lon"),
+        ("lon", "longitude", "lons", "long", "nav_lon", "lon_rho"),
         ("longitude",),
         ("degrees_east", "degree_east", "degrees_e", "degree_e", "degreese", "degreee"),
     ),
@@ -42,7 +45,19 @@ _SIGNS = {
     "quarter": _Signs(("quarter",)),
     "year": _Signs(("year",)),
     "depth": _Signs(
-        ("depth", "deptht", "z", "zlev", "lev", "level", "olevel", "pres", "elevation"),
+        (
+            "depth",
+            "deptht",
+            "depthu",
+            "depthv",
+            "z",
+            "zlev",
+            "lev",
+            "level",
+            "olevel",
+            "pres",
+            "elevation",
+        ),
         ("depth",),
     ),
 }
@@ -86,6 +101,9 @@ def coordinate(name: str, values: np.ndarray, **attrs: Any) -> tuple[str, np.nda
 def find_axis(field: "xr.DataArray | xr.Dataset", role: str) -> str | None:
     """Name of the coordinate that plays `role` ("lat", "time" ...), never a guess between two."""
     found = [str(name) for name, values in field.coords.items() if _plays(role, name, values.attrs)]
+    if len(found) > 1 and role in ("lat", "lon"):
+        # Beside true positions, a model's own axes are only nominal degrees.
+        found = [name for name in found if field[name].ndim == 2] or found
     if len(found) > 1:
         found = [name for name in found if name in field.dims] or found
     if len(found) > 1:
@@ -120,12 +138,20 @@ def horizontal_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str]:
         )
     lat_dims, lon_dims = field[lat].dims, field[lon].dims
     if len(lat_dims) > 1 or len(lon_dims) > 1 or (lat_dims and lat_dims == lon_dims):
+        kind, remedy = ("curvilinear", "regrid") if lat_dims[1:] else ("scattered", "grid_profiles")
         raise InputError(
-            f"'{lat}' and '{lon}' both vary along {listing(lat_dims)}: the grid is curvilinear or "
-            "unstructured. geofish reads grids with one axis of latitude and one of longitude. "
-            "Remap the file first, for example with `cdo remapcon`."
+            f"'{lat}' and '{lon}' both vary along {listing(lat_dims)}: the positions are {kind}; "
+            f"expected one axis of latitude and one of longitude. Use `{remedy}` first."
         )
     return lat, lon
+
+
+def curvilinear_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str] | None:
+    """Names of the latitude and longitude, if both vary along the same two dimensions."""
+    lat, lon = find_axis(field, "lat"), find_axis(field, "lon")
+    if lat and lon and field[lat].ndim == 2 and field[lat].dims == field[lon].dims:
+        return lat, lon
+    return None
 
 
 def horizontal_cells(field: "xr.DataArray | xr.Dataset") -> tuple[Cells, Cells]:
@@ -182,6 +208,18 @@ def longitude_seam(lon: np.ndarray) -> float:
 def wrap_longitudes(lon: np.ndarray, seam: float) -> np.ndarray:
     """The same places, written from `seam` up to, but not including, `seam` + 360."""
     return lon - 360 * np.floor((lon - seam) / 360)
+
+
+def unit_vectors(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Positions on the unit sphere, along a new last axis; the arguments broadcast."""
+    east, north = np.broadcast_arrays(np.radians(lon), np.radians(lat))
+    radius = np.cos(north)
+    return np.stack([radius * np.cos(east), radius * np.sin(east), np.sin(north)], axis=-1)
+
+
+def chord_to_km(chord: np.ndarray) -> np.ndarray:
+    """The great-circle distance between two unit vectors that lie `chord` apart."""
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
 
 
 def great_circle_km(

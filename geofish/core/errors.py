@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 from typing import Any
 
 MOST_NAMES_SHOWN = 25
@@ -29,6 +30,27 @@ class MissingFileError(GeofishError, FileNotFoundError):
 
 class StoreError(GeofishError):
     """An output is damaged, busy, or not geofish's to replace."""
+
+
+class ServiceError(GeofishError):
+    """A data service cannot be reached, refuses, or answers with something else than was asked."""
+
+
+class CredentialsError(ServiceError):
+    """A service's login is missing or wrong."""
+
+
+class MissingExtraError(GeofishError, ImportError):
+    """An optional library is needed, and is not installed."""
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Refuse to go on without a library that one of the project's extras installs."""
+    if find_spec(module) is None:
+        raise MissingExtraError(
+            f"{purpose} needs {module}, which is not installed. In geofish's folder, run: "
+            f'pip install ".[{extra}]"'
+        )
 
 
 def listing(names: Iterable[object]) -> str:

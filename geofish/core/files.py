@@ -17,6 +17,8 @@ from geofish.core.errors import InputError, MissingFileError, StoreError, sugges
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+# A file, or the name of a dataset that a service holds.
+Location = Path | str
 # What file browsers leave in any folder that they show.
 BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # The list of finished blocks, which also marks a zarr store as written by geofish.
@@ -139,9 +141,18 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()[:32]
 
 
+def digest_of_arrays(*arrays: Any) -> str:
+    return digest([(array.shape, hashlib.sha256(array.tobytes()).hexdigest()) for array in arrays])
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def format_size(count: float) -> str:
+    power = min(len(str(int(count * 1.0005))) - 1, 14) // 3
+    return f"{count / 1000**power:.3g} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"
 
 
 def files_in(path: Path) -> list[Path]:
@@ -164,6 +175,12 @@ def output_stamp(files: list[Path]) -> str:
     """Changes when one of `files` is edited or lost, but not when it is moved or linked."""
     stats = (file.stat() for file in files if file.exists())
     return digest([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+
+
+def shipped(name: str) -> Path:
+    """A folder that a wheel holds inside the package, and a checkout beside it."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
 
 
 @cache

@@ -2,14 +2,43 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
+from geofish.core.axes import wrap_longitudes
 from geofish.core.errors import InputError
 
 MAX_CELLS = 200_000_000
 # Lets 0.083333 stand for 1/12.
 RESOLUTION_TOLERANCE = 1e-5
+
+
+class Box(NamedTuple):
+    """An area in degrees, with `east` above `west`."""
+
+    west: float
+    east: float
+    south: float
+    north: float
+
+    def widened(self, degrees: float) -> "Box":
+        """The box with all that lies within a great-circle distance of it."""
+        south, north = max(self.south - degrees, -90), min(self.north + degrees, 90)
+        sideways = degrees / max(np.cos(np.radians(max(-south, north))), 1e-9)
+        if self.east - self.west + 2 * sideways >= 360:
+            return Box(-180, 180, south, north)
+        return Box(self.west - sideways, self.east + sideways, south, north)
+
+    def holds(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+        is_in_band = (lat >= self.south) & (lat <= self.north)
+        return is_in_band & (wrap_longitudes(lon, self.west) <= self.east)
+
+    def __str__(self) -> str:
+        return describe_box(*self)
+
+
+GLOBE = Box(-180, 180, -90, 90)
 
 
 @dataclass(frozen=True, init=False)
@@ -34,7 +63,7 @@ class Grid:
     def __init__(
         self, west: float, east: float, south: float, north: float, resolution: float | str
     ) -> None:
-        size = _parse_resolution(resolution)
+        size = parse_resolution(resolution)
         if not -90 <= south < north <= 90:
             raise InputError(
                 f"The grid has south {south:g} and north {north:g}; "
@@ -70,6 +99,10 @@ class Grid:
         )
 
     @property
+    def box(self) -> Box:
+        return Box(self.west, self.east, self.south, self.north)
+
+    @property
     def lat_edges(self) -> np.ndarray:
         return np.linspace(self.south, self.north, self.shape[0] + 1)
 
@@ -88,8 +121,7 @@ class Grid:
         return _centres(self.lon_edges)
 
     def __str__(self) -> str:
-        box = describe_box(self.west, self.east, self.south, self.north)
-        return f"{box} at {self.resolution:.4g}°"
+        return f"{self.box} at {self.resolution:.4g}°"
 
 
 def format_lat(lat: float) -> str:
@@ -113,7 +145,7 @@ def _centres(edges: np.ndarray) -> np.ndarray:
     return np.round((edges[:-1] + edges[1:]) / 2, 12)
 
 
-def _parse_resolution(resolution: float | str) -> float:
+def parse_resolution(resolution: float | str) -> float:
     try:
         top, _, bottom = str(resolution).partition("/")
         size = float(top) / float(bottom or 1)
@@ -121,8 +153,7 @@ def _parse_resolution(resolution: float | str) -> float:
         size = np.nan
     if not 1e-6 <= size <= 360:
         raise InputError(
-            f"The grid's resolution is {resolution!r}; expected degrees above 0, "
-            "such as 5, 0.25 or 1/12."
+            f"The resolution is {resolution!r}; expected degrees above 0, such as 5, 0.25 or 1/12."
         )
     return size
 

@@ -53,7 +53,17 @@ _CURRENT: dict[str, Any] = {
     "rival_units": ("cm s-1",),
     "can_be_negative": True,
 }
+_WIND: dict[str, Any] = {**_CURRENT, "plausible": (-150, 150), "is_marine": False}
 _SEAWATER_KG_PER_LITRE = 1.025
+_NUTRIENT: dict[str, Any] = {
+    "unit": "mmol m-3",
+    "plausible": (-50, 5000),
+    "colours": "matter",
+    "rival_units": ("mol m-3",),
+    "equivalents": {"umol kg-1": _SEAWATER_KG_PER_LITRE},
+}
+OXYGEN_IN_A_ML_PER_LITRE = 44.66
+_CARBON_MG_PER_MMOL = 12.011
 
 QUANTITIES = {
     quantity.name: quantity
@@ -61,7 +71,7 @@ QUANTITIES = {
         Quantity(
             "sst",
             "sea surface temperature",
-            aliases=("analysed_sst", "tos"),
+            aliases=("analysed_sst", "tos", "sosstsst"),
             standard_names=(
                 "sea_surface_temperature",
                 "sea_surface_foundation_temperature",
@@ -73,7 +83,17 @@ QUANTITIES = {
         Quantity(
             "temperature",
             "sea temperature",
-            aliases=("temp", "thetao", "pottmp", "t_an", "water_temp", "bottomt"),
+            aliases=(
+                "temp",
+                "thetao",
+                "pottmp",
+                "t_an",
+                "water_temp",
+                "bottomt",
+                "tob",
+                "votemper",
+                "potdsl",
+            ),
             standard_names=(
                 "sea_water_temperature",
                 "sea_water_potential_temperature",
@@ -85,14 +105,14 @@ QUANTITIES = {
         Quantity(
             "sss",
             "sea surface salinity",
-            aliases=("sos",),
+            aliases=("sos", "sosaline"),
             standard_names=("sea_surface_salinity",),
             **_SALINITY,
         ),
         Quantity(
             "salinity",
             "salinity",
-            aliases=("so", "salt", "psal", "s_an"),
+            aliases=("so", "salt", "psal", "s_an", "vosaline"),
             standard_names=("sea_water_salinity", "sea_water_practical_salinity"),
             **_SALINITY,
         ),
@@ -117,13 +137,17 @@ QUANTITIES = {
             "mmol m-3",
             (-50, 1500),
             "matter_r",
-            aliases=("o2", "doxy", "o_an"),
+            aliases=("o2", "doxy", "o_an", "o2min"),
             standard_names=(
                 "mole_concentration_of_dissolved_molecular_oxygen_in_sea_water",
                 "moles_of_oxygen_per_unit_mass_in_sea_water",
             ),
             rival_units=("ml l-1", "mol m-3"),
-            equivalents={"ml l-1": 44.66, "mg l-1": 31.25, "umol kg-1": _SEAWATER_KG_PER_LITRE},
+            equivalents={
+                "ml l-1": OXYGEN_IN_A_ML_PER_LITRE,
+                "mg l-1": 31.25,
+                "umol kg-1": _SEAWATER_KG_PER_LITRE,
+            },
         ),
         Quantity(
             "mld",
@@ -131,7 +155,7 @@ QUANTITIES = {
             "m",
             (0, 8000),
             "deep",
-            aliases=("mlotst",),
+            aliases=("mlotst", "dbss_obml", "somxl010"),
             standard_names=(
                 "ocean_mixed_layer_thickness",
                 "ocean_mixed_layer_thickness_defined_by_sigma_theta",
@@ -143,7 +167,7 @@ QUANTITIES = {
         Quantity(
             "ssh",
             "sea surface height",
-            aliases=("zos", "adt", "sshg"),
+            aliases=("zos", "adt", "sshg", "sossheig", "surf_el"),
             standard_names=("sea_surface_height_above_geoid",),
             **_SEA_LEVEL,
         ),
@@ -156,15 +180,21 @@ QUANTITIES = {
         Quantity(
             "eastward_current",
             "eastward current",
-            aliases=("uo",),
-            standard_names=("eastward_sea_water_velocity",),
+            aliases=("uo", "ucur", "water_u"),
+            standard_names=(
+                "eastward_sea_water_velocity",
+                "surface_geostrophic_eastward_sea_water_velocity",
+            ),
             **_CURRENT,
         ),
         Quantity(
             "northward_current",
             "northward current",
-            aliases=("vo",),
-            standard_names=("northward_sea_water_velocity",),
+            aliases=("vo", "vcur", "water_v"),
+            standard_names=(
+                "northward_sea_water_velocity",
+                "surface_geostrophic_northward_sea_water_velocity",
+            ),
             **_CURRENT,
         ),
         Quantity(
@@ -189,8 +219,125 @@ QUANTITIES = {
             equivalents={"kg m-2 s-1": 86_400},
             is_marine=False,
         ),
+        Quantity(
+            "nitrate",
+            "nitrate",
+            aliases=("no3", "n_an"),
+            standard_names=(
+                "mole_concentration_of_nitrate_in_sea_water",
+                "moles_of_nitrate_per_unit_mass_in_sea_water",
+            ),
+            **_NUTRIENT,
+        ),
+        Quantity(
+            "phosphate",
+            "phosphate",
+            aliases=("po4", "p_an"),
+            standard_names=(
+                "mole_concentration_of_phosphate_in_sea_water",
+                "mole_concentration_of_dissolved_inorganic_phosphorus_in_sea_water",
+                "moles_of_phosphate_per_unit_mass_in_sea_water",
+            ),
+            **_NUTRIENT,
+        ),
+        Quantity(
+            "ph",
+            "pH",
+            "1",
+            (4, 11),
+            "amp_r",
+            aliases=("ph_total",),
+            standard_names=("sea_water_ph_reported_on_total_scale",),
+            equivalents={"-": 1},
+        ),
+        Quantity(
+            "productivity",
+            "net primary production of carbon",
+            "mg m-2 day-1",
+            (-1000, 200_000),
+            "algae",
+            aliases=("intpp",),
+            standard_names=(
+                "net_primary_mole_productivity_of_biomass_expressed_as_carbon_by_phytoplankton",
+                "primary_productivity_of_biomass_expressed_as_carbon",
+            ),
+            rival_units=("mol m-2 s-1",),
+            equivalents={"mmol m-2 day-1": _CARBON_MG_PER_MMOL},
+        ),
+        Quantity(
+            "eastward_wind",
+            "eastward wind",
+            aliases=("u10", "uas", "uwnd"),
+            standard_names=("eastward_wind",),
+            **_WIND,
+        ),
+        Quantity(
+            "northward_wind",
+            "northward wind",
+            aliases=("v10", "vas", "vwnd"),
+            standard_names=("northward_wind",),
+            **_WIND,
+        ),
+        Quantity(
+            "air_temperature",
+            "air temperature",
+            aliases=("t2m", "tas"),
+            standard_names=("air_temperature",),
+            is_marine=False,
+            **{**_TEMPERATURE, "plausible": (-110, 70)},
+        ),
+        Quantity(
+            "elevation",
+            "height above sea level",
+            "m",
+            (-12_000, 9000),
+            "topo",
+            aliases=("altitude", "rose"),
+            standard_names=("height_above_mean_sea_level", "surface_altitude"),
+            rival_units=("ft",),
+            is_marine=False,
+            can_be_negative=True,
+        ),
+        Quantity(
+            "sea_floor_depth",
+            "sea-floor depth",
+            "m",
+            (-50, 12_000),
+            "deep",
+            aliases=("deptho",),
+            standard_names=("sea_floor_depth_below_geoid", "sea_floor_depth_below_sea_level"),
+            rival_units=("ft",),
+        ),
+        Quantity("layer_depth", "depth of a layer", "m", (0, 12_000), "deep", rival_units=("cm",)),
+        Quantity(
+            "current_speed", "current speed", "m s-1", (0, 20), "speed", rival_units=("cm s-1",)
+        ),
+        Quantity(
+            "wind_speed",
+            "wind speed",
+            "m s-1",
+            (0, 200),
+            "speed",
+            aliases=("si10", "sfcwind"),
+            standard_names=("wind_speed",),
+            rival_units=("knot",),
+            is_marine=False,
+        ),
+        Quantity(
+            "kinetic_energy",
+            "kinetic energy",
+            "m2 s-2",
+            (0, 20_000),
+            "speed",
+            rival_units=("cm2 s-2",),
+        ),
     )
 }
+
+
+def is_never_negative(name: object, attrs: Mapping[Any, Any]) -> bool:
+    quantity = identify_quantity(name, attrs)
+    return attrs.get("lower_bound") == "0" or bool(quantity and not quantity.can_be_negative)
 
 
 def identify_quantity(name: object, attrs: Mapping[Any, Any] | None = None) -> Quantity | None:

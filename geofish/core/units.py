@@ -14,6 +14,7 @@ _SPELLINGS = {
     "m": r"m|met(er|re)s?",
     "uatm": r"(u|micro ?)atm(ospheres?)?",
     "mg m-3": r"(mg|milligrams?)( chla?)? m-3|ug l-1",
+    "mg m-2 day-1": r"(mg|milligrams?)( ?c)? m-2 d(ay)?-1",
     "ml l-1": r"(ml|millilit(er|re)s?)( l-1|_per_lit(er|re))",
     "umol kg-1": r"(umol|micro ?mol(es?)?)( kg-1|_per_kilogram)",
 }

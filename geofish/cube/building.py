@@ -1,276 +1,246 @@
-"""From files to the variables of a cube, checked against its grid and period before any work."""
+"""The variables of a cube, from files and services, checked against its grid and period first."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geofish.core.axes import Cells, horizontal_cells
-from geofish.core.errors import GeofishError, InputError, listing, require_choice, require_type
-from geofish.core.files import PathLike, code_digest, digest
+from geofish.core.errors import GeofishError, InputError, require_type
+from geofish.core.files import PathLike, code_digest, digest, input_stamp
 from geofish.core.grid import Grid
+from geofish.core.lineage import ancillaries_of
 from geofish.core.period import Period
-from geofish.core.steps import (
-    CYCLES,
-    MIN_COVERAGE,
-    SECONDS,
-    Spans,
-    all_seasons,
-    format_time,
-    spans_from,
-    time_step,
-    timing_of,
-)
+from geofish.core.steps import SECONDS, spans_from
 from geofish.cube.blocks import Identity
+from geofish.cube.cutting import cut_source, source_spans
+from geofish.cube.from_profiles import gridded_profiles, profile_quantities, usual_profiles
+from geofish.cube.reducing import Parts, derived_parts, finished, on_grid, over_steps
+from geofish.cube.specs import VariableSpec, read_spec
 from geofish.cube.store import open_store, require_replaceable, write_store, writing
-from geofish.cube.temporal import climatology, mean_over_steps, resample
-from geofish.cube.vertical import at_depth, depth_weights
-from geofish.sources.fields import Source, open_source
-from geofish.sources.options import FileOptions
-from geofish.spatial.regridding import MIN_INSIDE, describe_cells, grid_weights, regrid
-from geofish.spatial.weights import time_weights
+from geofish.sources.catalog import load_catalog
+from geofish.sources.fields import open_source
+from geofish.sources.gdac import profile_files
+from geofish.sources.profiles import holds_profiles
+from geofish.sources.source import Source
 
-# Source cells kept around the grid, for interpolation and for the edges of uneven cells.
-MARGIN = 2
-_WAY_OUT = "or set `partial: true` to leave the rest missing."
+if TYPE_CHECKING:
+    from geofish.cube.fetching import RemoteVariable
+
+Variables = Mapping[str, Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class VariableSpec:
-    """How one variable of a cube is made; the keys of a recipe's variable."""
+class _Planned(NamedTuple):
+    """A variable with its counts and flags, what each block depends on, and the files it reads."""
 
-    path: PathLike
-    variable: str | None = None
-    depth: float | None = None
-    regrid: str = "conservative"
-    min_valid: float | None = None
-    min_coverage: float = MIN_COVERAGE
-    climatology: bool | Period = False
-    repeat: bool = False
-    partial: bool = False
-    file: FileOptions = field(default_factory=FileOptions)
-
-    @classmethod
-    def from_keys(cls, keys: Mapping[str, Any]) -> "VariableSpec":
-        own, of_file = ({f.name for f in fields(kind)} - {"file"} for kind in (cls, FileOptions))
-        require_type("A variable", keys, Mapping, "keys such as {'path': 'sst.nc'}")
-        for key in keys:
-            require_choice("key", key, sorted(own | of_file))
-        if "path" not in keys:
-            raise InputError("The key `path` is missing; expected a file, a zarr store or a glob.")
-        years = keys.get("climatology", False)
-        if not isinstance(years, bool | Period):
-            if not isinstance(years, Mapping) or set(years) != {"start", "end"}:
-                raise InputError(
-                    f"`climatology` is {years!r}; expected true, or a start and an end."
-                )
-            keys = {**keys, "climatology": Period(**years)}
-        options = FileOptions(**{key: keys[key] for key in of_file & set(keys)})
-        return cls(**{key: keys[key] for key in own & set(keys)}, file=options)
+    dataset: xr.Dataset
+    identity: Identity
+    inputs: list[Path]
 
 
 @dataclass(frozen=True)
 class CubePlan:
-    """A lazy cube, what each of its blocks depends on, and the files that it reads."""
+    """A lazy cube. Until it is `fetched`, its remote variables are only described."""
 
-    dataset: xr.Dataset
-    identities: dict[str, Identity]
-    inputs: list[Path]
+    variables: dict[str, _Planned]
+    remote: dict[str, "RemoteVariable"]
+    attrs: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dataset(self) -> xr.Dataset:
+        fields = {
+            name: values for own in self.variables.values() for name, values in own.dataset.items()
+        }
+        return xr.Dataset(fields, attrs=self.attrs)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return list({file: None for own in self.variables.values() for file in own.inputs})
+
+    def require_access(self) -> None:
+        """Refuse, without the network, if a login or a library that a download needs is missing."""
+        for name, remote in self.remote.items():
+            with naming(name):
+                for request in remote.pending():
+                    remote.service.require_access(request)
+
+    def fetched(self) -> "CubePlan":
+        self.require_access()
+        variables = dict(self.variables)
+        for name, remote in self.remote.items():
+            with naming(name):
+                parts, stamps = remote.fetch()
+                dataset = _finished(parts, remote.spec, remote.period)
+            variables[name] = _Planned(dataset, _remote_identity(remote, stamps), [])
+        return replace(self, variables=variables, remote={})
 
     def write(self, path: Path, reuse: Path | None = None) -> xr.Dataset:
         require_replaceable(path, "cube")
+        self.require_access()
         with writing(path):
-            write_store(
-                self.dataset,
-                path,
-                self.identities,
-                kind="cube",
-                reuse=reuse,
-            )
+            plan = self.fetched()
+            identities = {
+                str(name): own.identity for own in plan.variables.values() for name in own.dataset
+            }
+            write_store(plan.dataset, path, identities, kind="cube", reuse=reuse)
         return open_store(path)
 
 
 def build_cube(
-    path: PathLike, grid: Grid, period: Period, variables: Mapping[str, Mapping[str, Any]]
+    path: PathLike,
+    grid: Grid,
+    period: Period,
+    variables: Variables,
+    *,
+    catalogs: Iterable[PathLike] = (),
 ) -> xr.Dataset:
-    """Build a cube at `path` from files, and open it.
+    """Build a cube at `path` from files and catalog sources, and open it.
 
-    `variables` is as in a recipe, such as ``{"thetao": {"path": "*.nc", "depth": 150}}``.
-    Calling it again does only what has changed: new months, new variables, edited files.
+    `variables` is as in a recipe, such as ``{"t150": {"source": "glorys", "variable":
+    "temperature", "depth": 150}}``. Calling it again does only what has changed.
     """
-    return plan_cube(grid, period, variables).write(Path(path).expanduser().resolve())
+    return plan_cube(grid, period, variables, catalogs).write(Path(path).expanduser().resolve())
 
 
-def plan_cube(grid: Grid, period: Period, variables: Mapping[str, Mapping[str, Any]]) -> CubePlan:
-    """Open and check every source. Nothing is computed."""
+def fetch(
+    source: str,
+    variable: str | None,
+    grid: Grid,
+    period: Period,
+    *,
+    catalogs: Iterable[PathLike] = (),
+    **keys: Any,
+) -> xr.DataArray:
+    """One variable of a catalog's dataset on a grid, downloaded if the cache lacks it.
+
+    `keys` are those of a recipe's variable, such as ``depth=150``. The result reads lazily from the
+    cache. For counts, errors and flags too, use `build_cube`.
+    """
+    name = variable if isinstance(variable, str) else "value"
+    plan = plan_cube(
+        grid, period, {name: {"source": source, "variable": variable, **keys}}, catalogs
+    )
+    return plan.fetched().dataset[name]
+
+
+def plan_cube(
+    grid: Grid, period: Period, variables: Variables, catalogs: Iterable[PathLike] = ()
+) -> CubePlan:
+    """Open and check every file and key. Nothing is computed or downloaded."""
     require_type("`grid`", grid, Grid)
     require_type("`period`", period, Period)
-    planned, identities = {}, {}
-    inputs: dict[Path, None] = {}
+    plan = CubePlan({}, {}, {"step": period.step})
+    catalog: Callable = cache(lambda: load_catalog(catalogs))
     for name, keys in variables.items():
-        try:
-            spec = VariableSpec.from_keys(keys)
-            source = open_source(spec.path, spec.variable or name, spec.file)
-            source = _cut_to_grid(
-                _cut_to_depth(_cut_to_period(source, spec, period), spec), spec, grid
-            )
-            planned[name] = _reduce(source, spec, grid, period).rename(name)
-        except GeofishError as error:
-            raise type(error)(f"Variable '{name}': {error}") from None
-        if not spec.partial:
-            planned[name] = _refusing_empty_maps(planned[name], period.step)
-        identities[name] = _identity(source, spec, grid, period)
-        inputs |= {source.paths[file]: None for file in np.unique(source.array.file_of_step)}
-    return CubePlan(xr.Dataset(planned, attrs={"step": period.step}), identities, list(inputs))
+        with naming(name):
+            spec = read_spec(name, keys, period, catalog)
+            if spec.entry and not spec.path:
+                from geofish.cube.fetching import RemoteVariable
+
+                plan.remote[name] = RemoteVariable(spec, grid, period)
+                planned = _Planned(
+                    _finished(plan.remote[name].preview(), spec, period), lambda labels: None, []
+                )
+            else:
+                planned = _plan_local(spec, grid, period)
+            if taken := set(ancillaries_of(planned.dataset, name)) & set(variables):
+                raise InputError(
+                    f"Its count, error or flag is called '{taken.pop()}'. Rename that other "
+                    "variable."
+                )
+        plan.variables[name] = planned
+    return plan
 
 
-def _source_spans(source: Source) -> Spans:
-    _, times, attrs = source.coords["time"]
-    return spans_from(times.astype(SECONDS), attrs["step"])
+@contextmanager
+def naming(variable: str) -> Iterator[None]:
+    try:
+        yield
+    except GeofishError as error:
+        is_named = str(error).startswith("Variable '")
+        raise type(error)(str(error) if is_named else f"Variable '{variable}': {error}") from None
 
 
-def _cut_to_period(source: Source, spec: VariableSpec, period: Period) -> Source:
-    if "time" not in source.coords:
-        for cycle in CYCLES:
-            _require_whole_year(source, cycle, spec)
-        return source
-    if spec.climatology is True:
-        return source
-    wanted = spec.climatology or period
-    spans, step = _source_spans(source), source.coords["time"][2]["step"]
-    weights = time_weights(spans, wanted.spans)
-    lacking = wanted.spans.starts[weights.sum(axis=1) < max(spec.min_coverage - 1e-9, 1e-12)]
-    if weights.nnz == 0 or (lacking.size and not spec.partial):
-        first, last = (format_time(spans.starts[end], step) for end in (0, -1))
-        remedy = f"Change the period, use the series' `climatology`, {_WAY_OUT}"
-        if len(spans.starts) == 1:
-            remedy = "If its one time stands for longer, say so with `step`: month, or static."
-        elif weights.nnz == 0:
-            remedy = "Change the period, or use the series' `climatology`."
-        shown = listing(format_time(start, wanted.step) for start in lacking[:6])
-        raise InputError(
-            f"The period is {wanted}, but {spec.path} has {len(spans.starts)} step(s) of a {step} "
-            f"from {first} to {last}. It lacks {lacking.size} {wanted.step}(s): {shown}"
-            f"{' ...' if lacking.size > 6 else '.'} {remedy}"
-        )
-    return source.take("time", np.unique(weights.indices))
-
-
-def _require_whole_year(source: Source, cycle: str, spec: VariableSpec) -> None:
-    count = len(all_seasons(cycle))
-    if cycle in source.coords and len(source.coords[cycle][1]) < count and not spec.partial:
-        raise InputError(
-            f"{spec.path} has the {cycle}s {listing(source.coords[cycle][1])}; expected all "
-            f"{count}. Use a whole climatology, {_WAY_OUT}"
-        )
-
-
-def _cut_to_depth(source: Source, spec: VariableSpec) -> Source:
-    if spec.depth is None or "depth" not in source.coords:
-        return source
-    levels = source.coords["depth"][1]
-    used = depth_weights(levels, spec.depth, source.name).indices
-    # Whether the first level reaches the surface depends on the second.
-    return source.take("depth", np.arange(2) if spec.depth < levels[0] else np.sort(used))
-
-
-def _cut_to_grid(source: Source, spec: VariableSpec, grid: Grid) -> Source:
-    if "lat" not in source.coords:
-        return source
-    lat, lon = horizontal_cells(
-        xr.Dataset(coords={dim: source.coords[dim] for dim in ("lat", "lon")})
+def _plan_local(spec: VariableSpec, grid: Grid, period: Period) -> _Planned:
+    settings = digest(
+        code_digest("core", "spatial", "sources", "tables", "cube"), spec, grid, period.step
     )
-    rows, columns = grid_weights(lat, lon, grid, "conservative")
-    inside = min(weights.sum(axis=1).min() for weights in (rows, columns))
-    if inside < MIN_INSIDE and not spec.partial:
-        raise InputError(
-            f"The grid ({grid}) reaches beyond {spec.path} ({describe_cells(lat, lon)}). "
-            f"Shrink the grid, {_WAY_OUT}"
+    window = spec.window(period)
+    if spec.path is None:
+        return _Planned(
+            _finished(derived_parts([grid], spec), spec, period), lambda labels: settings, []
         )
-    source = source.take("lat", _with_margin(rows.indices, lat, wraps=False))
-    return source.take("lon", _with_margin(columns.indices, lon, wraps=lon.is_circle))
+    if holds_profiles(spec.path):
+        files = profile_files(spec.path, profile_quantities(spec), grid.box, window.spans)
+        parts = gridded_profiles(files, spec, grid, window.spans, window.step)
+        stamp = digest(settings, window, [input_stamp(file) for file in files])
+        return _Planned(_finished(parts, spec, period), lambda labels: stamp, files)
 
-
-def _with_margin(used: np.ndarray, cells: Cells, *, wraps: bool) -> np.ndarray:
-    wider = (used[:, None] + np.arange(-MARGIN, MARGIN + 1)).ravel()
-    count = len(cells.order)
-    return np.unique(wider % count if wraps else np.clip(wider, 0, count - 1))
-
-
-def _reduce(source: Source, spec: VariableSpec, grid: Grid, period: Period) -> xr.DataArray:
-    """Depth, then space, then time: each step leaves the next one less to do."""
-    result = source.field()
-    if spec.depth is not None:
-        result = at_depth(result, spec.depth)
-    if "lat" in result.dims:
-        result = regrid(result, grid, spec.regrid, min_valid=spec.min_valid)
-    if "time" in result.dims and not spec.climatology:
-        return mean_over_steps(
-            result, period.spans, period.step, min_coverage=spec.min_coverage, repeat=spec.repeat
-        )
-    if "time" in result.dims:
-        cycle = "quarter" if "quarter" in (period.step, time_step(result)) else "month"
-        return climatology(result, cycle, min_coverage=spec.min_coverage)
-    for cycle in CYCLES:
-        if cycle in result.dims and result.sizes[cycle] < len(all_seasons(cycle)):
-            result = result.reindex({cycle: all_seasons(cycle)})
-    if "month" in result.dims and period.step == "quarter":
-        return resample(result, "quarter", min_coverage=spec.min_coverage)
-    return result
-
-
-def _refusing_empty_maps(variable: xr.DataArray, step: str) -> xr.DataArray:
-    """A map with no value at all is a fault of its source, and must not be stored as finished."""
-    if "depth" in variable.dims:
-        return variable
-    timing = timing_of(variable)
-    labels = variable[timing].values if timing else None
-    whole_maps = variable.data.rechunk(dict.fromkeys(range(bool(timing), variable.ndim), -1))
-    checked = da.map_blocks(
-        _refuse_empty, whole_maps, str(variable.name), timing, labels, step, meta=whole_maps._meta
-    )
-    return variable.copy(data=checked)
-
-
-def _refuse_empty(
-    block: np.ndarray,
-    name: str,
-    timing: str | None,
-    labels: np.ndarray | None,
-    step: str,
-    block_info: Any = None,
-) -> np.ndarray:
-    is_empty = np.isnan(block.reshape(len(block) if timing else 1, -1)).all(axis=1)
-    if not is_empty.any():
-        return block
-    when = ""
-    if labels is not None:
-        label = labels[block_info[0]["array-location"][0][0] + int(np.argmax(is_empty))]
-        when = f" in {format_time(label, step) if timing == 'time' else f'{timing} {label}'}"
-    raise InputError(
-        f"Variable '{name}' has no value anywhere on the grid{when}. The grid may be all land, "
-        "the depth below the sea floor, or the file empty there. Change those, lower `min_valid` "
-        f"or `min_coverage`, {_WAY_OUT}"
+    sources = []
+    for name in spec.inputs:
+        own_name = spec.entry.variables[name].name if spec.entry else name
+        source = open_source(spec.path, own_name, spec.options_of(name))
+        wanted = None if spec.climatology is True else window.spans
+        sources.append(cut_source(source, spec, grid, wanted, window.step))
+    parts = on_grid([source.field() for source in sources], spec, grid, period)
+    if not spec.climatology:
+        parts = over_steps(parts, spec, window.spans, window.step)
+    if spec.entry:
+        parts[""].attrs |= {"licence": spec.entry.licence, "citation": spec.entry.citation}
+    identities = [_identity(source, spec, period) for source in sources]
+    used = [
+        Path(file)
+        for s in sources
+        for number in np.unique(s.array.file_of_step)
+        for file in s.files[number]
+    ]
+    return _Planned(
+        _finished(parts, spec, period),
+        lambda labels: (settings, [identity(labels) for identity in identities]),
+        used,
     )
 
 
-def _identity(source: Source, spec: VariableSpec, grid: Grid, period: Period) -> Identity:
+def _finished(parts: Parts, spec: VariableSpec, period: Period) -> xr.Dataset:
+    if spec.climatology and "count" in parts:
+        parts = usual_profiles(parts, spec.window(period).step)
+    return finished(parts, spec, period)
+
+
+def _reaches_across_time(spec: VariableSpec) -> bool:
+    return bool(spec.references or spec.steps("series"))
+
+
+def _identity(source: Source, spec: VariableSpec, period: Period) -> Identity:
     """A block depends on the files that overlap it in time, so a new file redoes only its own."""
-    code = code_digest("core", "spatial", "sources", "cube")
-    settings = digest(code, spec, source.name, grid, period.step, source.attrs.get("source_units"))
     files = source.array.file_of_step
-    spans = _source_spans(source) if "time" in source.coords else None
+    spans = source_spans(source) if "time" in source.coords else None
 
     def identity(labels: dict[str, np.ndarray]) -> object:
         used = np.ones(len(files), bool)
-        if spans is not None and "time" in labels:
+        if spans is not None and "time" in labels and not _reaches_across_time(spec):
             block = spans_from(labels["time"].astype(SECONDS), period.step)
             used = (spans.ends > block.starts[0]) & (spans.starts < block.ends[-1])
         steps = None if spans is None else [t[used].astype(np.int64).tolist() for t in spans]
-        return settings, steps, [source.stamps[file] for file in np.unique(files[used])]
+        stamps = [source.stamps[file] for file in np.unique(files[used])]
+        return source.name, source.attrs.get("source_units"), digest(steps), stamps
+
+    return identity
+
+
+def _remote_identity(remote: "RemoteVariable", stamps: list[str]) -> Identity:
+    spec, starts = remote.spec, remote.window.spans.starts
+    settings = digest(remote.cache.folder.name, spec, remote.period.step)
+
+    def identity(labels: dict[str, np.ndarray]) -> object:
+        if "time" not in labels or _reaches_across_time(spec):
+            return settings, remote.window, stamps
+        return settings, [
+            stamps[step] for step in np.searchsorted(starts, labels["time"].astype(SECONDS))
+        ]
 
     return identity

@@ -33,6 +33,7 @@ from geofish.core.files import (
     restore_folder,
     write_json,
 )
+from geofish.core.lineage import ancillaries_of, main_variables
 from geofish.cube.blocks import (
     CODECS,
     TILED,
@@ -107,8 +108,10 @@ def write_store(
     # Maps share their predictions. A cube's variables go one by one: a series and its climatology,
     # computed together, would want the same chunks in different orders and pile them up.
     if kind == "cube":
-        for name, write in writes.items():
-            progress.compute(f"Building {name}", write)
+        for name in main_variables(dataset):
+            together = [writes[n] for n in (name, *ancillaries_of(dataset, name)) if n in writes]
+            if together:
+                progress.compute(f"Building {name}", *together)
     elif writes:
         progress.compute("Predicting", *writes.values())
 

@@ -53,7 +53,7 @@ def resample(
         weights = step_weights(field, season_spans(quarters, step))
         how = f"quarterly mean (coverage {min_coverage:g} or more)"
         return _mean_over(field, "month", weights, min_coverage, coordinate(step, quarters), how)
-    _require_series(field)
+    require_series(field)
     spans = time_spans(field)
     targets = step_range(spans.starts[0], spans.ends[-1], step)
     return mean_over_steps(field, targets, step, min_coverage=min_coverage, repeat=repeat)
@@ -99,7 +99,7 @@ def climatology(
     """
     require_choice("climatology step", by, CYCLES)
     require_share("min_years", min_years)
-    _require_series(field)
+    require_series(field)
     series = resample(field, by, min_coverage=min_coverage)
     starts = series["time"].values
     covered = time_weights(time_spans(field), time_spans(series)).sum(axis=1) >= min_coverage - 1e-9
@@ -111,7 +111,7 @@ def climatology(
     return _mean_over(series, "time", weights, min_years, coordinate(by, seasons), how)
 
 
-def _require_series(field: xr.DataArray) -> None:
+def require_series(field: xr.DataArray) -> None:
     if "time" not in field.dims:
         raise InputError(
             f"'{field.name}' has the dimensions {field.dims}; expected a series, with `time`."

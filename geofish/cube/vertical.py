@@ -1,4 +1,4 @@
-"""A field's value at one depth."""
+"""A field's value at one depth, or at the sea floor."""
 
 from numbers import Real
 
@@ -6,21 +6,17 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
+from geofish.core.axes import LEVEL
 from geofish.core.datasets import also_for_datasets
 from geofish.core.errors import InputError, require_type
 from geofish.core.lineage import derived
+from geofish.cube.column_kernels import SAME_DEPTH, Kind
+from geofish.cube.columns import over_columns, reaches_surface, vertical_dim
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import interpolation_weights
 
-# Ocean models start a little below the surface: GLORYS at 0.49 m, GODAS at 5 m.
-SURFACE_LAYER = 10.0
-# A coarse model's first layer reaches the surface although its middle lies deeper.
-DEEPEST_FIRST_LEVEL = 25.0
-# Depths stored as float32, or typed to two decimals, are this close to their level.
-SAME_DEPTH = 0.006
 
-
-@also_for_datasets(lambda field, *_, **__: "depth" in field.dims)
+@also_for_datasets(lambda field, *_, **__: vertical_dim(field) is not None)
 def at_depth(field: xr.DataArray, depth: float) -> xr.DataArray:
     """`field` at `depth` metres, by linear interpolation between levels; lazy if `field` is.
 
@@ -28,6 +24,13 @@ def at_depth(field: xr.DataArray, depth: float) -> xr.DataArray:
     level takes that level's value, provided that it lies in the surface layer.
     """
     require_type("`depth`", depth, Real, "one number of metres")
+    if vertical_dim(field) == LEVEL:
+        if depth < 0:
+            raise InputError(f"`depth` is {depth:g}; expected metres, positive down.")
+        result = over_columns(Kind.AT_DEPTH, [field], depth)[0]
+        return result.assign_attrs(
+            derived(field, f"interpolation to {depth:g} m"), depth=float(depth)
+        )
     if "depth" not in field.dims:
         return _single_level(field, depth)
     weights = depth_weights(field["depth"].values, depth, str(field.name))
@@ -46,16 +49,26 @@ def at_depth(field: xr.DataArray, depth: float) -> xr.DataArray:
     return result
 
 
+@also_for_datasets(lambda field: vertical_dim(field) is not None)
+def at_bottom(field: xr.DataArray) -> xr.DataArray:
+    """`field` at the last level above the sea floor; NaN where its levels end in open water."""
+    if vertical_dim(field) == LEVEL and field["depth"].attrs.get("bottom") != "floor":
+        raise InputError(
+            f"The levels of '{field.name}' do not reach the sea floor. Give a `depth`."
+        )
+    result = over_columns(Kind.AT_BOTTOM, [field])[0]
+    return result.assign_attrs(derived(field, "the last level above the sea floor"))
+
+
 def depth_weights(levels: np.ndarray, depth: float, name: str) -> csr_array:
     """Weights on `levels`, in any order, that give the value at `depth`."""
     order = np.argsort(levels)
     ascending = levels[order].astype(np.float64)
     nearest = int(np.argmin(np.abs(ascending - depth)))
     top = ascending[0]
-    reaches_surface = top <= SURFACE_LAYER or (
-        len(levels) > 1 and top <= min(DEEPEST_FIRST_LEVEL, (ascending[1] - top) / 2)
-    )
-    if abs(ascending[nearest] - depth) <= SAME_DEPTH or (0 <= depth < top and reaches_surface):
+    if abs(ascending[nearest] - depth) <= SAME_DEPTH or (
+        0 <= depth < top and reaches_surface(ascending)
+    ):
         return csr_array(([1.0], ([0], [order[nearest]])), shape=(1, len(levels)))
     if not top < depth < ascending[-1]:
         held = f"levels from {top:g} to {ascending[-1]:g}" if len(levels) > 1 else f"only {top:g}"

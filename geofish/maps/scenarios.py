@@ -10,7 +10,7 @@ import xarray as xr
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_type
 from geofish.core.lineage import derived
-from geofish.core.quantities import identify_quantity
+from geofish.core.quantities import is_never_negative
 from geofish.maps.layers import feature_layers
 from geofish.maps.prediction import extrapolation, predict_layers
 from geofish.model.fitted import Model
@@ -31,8 +31,7 @@ def perturb(cube: xr.Dataset, changes: Changes) -> xr.Dataset:
     changed = {}
     for name, change in changes.items():
         values = cube[name] * np.float32(change.get("scale", 1)) + np.float32(change.get("add", 0))
-        quantity = identify_quantity(name, cube[name].attrs)
-        if quantity and not quantity.can_be_negative:
+        if is_never_negative(name, cube[name].attrs):
             values = values.clip(min=np.minimum(cube[name], 0))
         changed[name] = values.assign_attrs(derived(cube[name], describe_change(change)))
     return cube.assign(changed)

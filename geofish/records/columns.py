@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from geofish.core.errors import InputError, listing, require_choice, suggestion
-from geofish.records.numbers import MISSING, texts_of
 from geofish.records.options import TableOptions
-from geofish.records.tables import Table, plain_name
+from geofish.tables.cells import Table, plain_name
+from geofish.tables.numbers import MISSING, texts_of
 
 # Names are compared as `plain_name` writes them.
 USUAL_NAMES = {

@@ -8,9 +8,11 @@ import pandas as pd
 from geofish.core.errors import InputError, suggestion
 from geofish.core.steps import CYCLES
 from geofish.records.columns import USUAL_NAMES, find_columns, unit_in
-from geofish.records.dates import dates_from_parts, read_dates, whole_numbers
 from geofish.records.ledger import drop_rows
-from geofish.records.numbers import (
+from geofish.records.options import TableOptions
+from geofish.tables.cells import Table, plain_name
+from geofish.tables.dates import dates_from_parts, read_dates, whole_numbers
+from geofish.tables.numbers import (
     HEMISPHERES,
     is_missing,
     numbers_or_text,
@@ -18,8 +20,6 @@ from geofish.records.numbers import (
     texts_of,
     unreadable,
 )
-from geofish.records.options import TableOptions
-from geofish.records.tables import Table, plain_name
 
 _PRESENCE = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "present"), 1.0),

@@ -12,6 +12,7 @@ from geofish.core.axes import horizontal_axes
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_share, require_type
 from geofish.core.feature import Feature
+from geofish.core.lineage import main_variables
 from geofish.core.steps import MIN_COVERAGE, cube_step, timing_of
 from geofish.records.ledger import add_note
 from geofish.records.nearest_sea import cells_within, default_reach_km
@@ -44,7 +45,7 @@ def match(
     Parameters
     ----------
     variables : sequence of str, optional
-        All of the cube's by default.
+        By default all of the cube's, but for counts, errors and flags.
     lags : sequence of int, or mapping of variable to such
         Also give the values so many of the cube's steps earlier, as columns like `sst_lag1`.
     coast_km : float, optional
@@ -92,7 +93,7 @@ def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags)
     """The features that `match` would add, once they are checked against the cube."""
     names = [str(name) for name in cube.data_vars]
     chosen = (
-        names
+        main_variables(cube)
         if variables is None
         else [variables]
         if isinstance(variables, str)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geofish.core.axes import EARTH_RADIUS_KM, Cells, great_circle_km, wrap_longitudes
+from geofish.core.axes import KM_PER_DEGREE, Cells, great_circle_km, wrap_longitudes
 from geofish.spatial.weights import holding_cell
 
-KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 # By default a point reaches one cell's height, within these limits.
 DEFAULT_REACH_KM = (25.0, 120.0)
 MOST_CANDIDATES_AT_ONCE = 4_000_000

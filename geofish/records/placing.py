@@ -17,8 +17,8 @@ from geofish.core.steps import (
     shift_time,
     timing_of,
 )
-from geofish.records.dates import dates_from_parts
 from geofish.spatial.weights import area_weights, holding_cell, step_weights
+from geofish.tables.dates import dates_from_parts
 
 
 class Shared(NamedTuple):

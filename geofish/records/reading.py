@@ -13,8 +13,8 @@ from geofish.records.columns import EXPECTED_HEADER, is_logbook
 from geofish.records.ledger import add_note, describe_dropped, drop_rows
 from geofish.records.logbook import read_logbook
 from geofish.records.options import HOOKS_PER_CPUE, TableOptions
-from geofish.records.tables import read_table
 from geofish.records.wcpfc import is_wcpfc, read_wcpfc
+from geofish.tables.cells import read_table
 
 
 def read_records(

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.errors import InputError, require_choice, suggestion
-from geofish.records.dates import dates_from_parts
 from geofish.records.ledger import drop_rows
-from geofish.records.numbers import numbers_or_text, read_numbers
 from geofish.records.options import TableOptions
-from geofish.records.tables import Table, plain_name
+from geofish.tables.cells import Table, plain_name
+from geofish.tables.dates import dates_from_parts
+from geofish.tables.numbers import numbers_or_text, read_numbers
 
 CITATION = (
     "Western and Central Pacific Fisheries Commission and the Pacific Community (SPC): "

@@ -1,14 +1,25 @@
 """Opening a file of any format with its numbers still as stored."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError
+from geofish.core.files import Location
+from geofish.sources.archives import first_bytes
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
+INDEX_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".ascii")
+AS_STORED: dict = dict.fromkeys(
+    ("mask_and_scale", "decode_times", "decode_timedelta", "cache", "create_default_indexes"), False
+)
+# No thread may close a NetCDF file while another is about to read it.
+NETCDF_LOCK = threading.RLock()
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
 
 
@@ -17,9 +28,9 @@ def is_zarr(path: Path) -> bool:
 
 
 @contextmanager
-def stored_datasets(paths: list[Path]) -> Iterator[dict[Path, xr.Dataset]]:
+def stored_datasets(paths: list[Path]) -> Iterator[dict[Location, xr.Dataset]]:
     """Each file opened, and released at the end."""
-    datasets: dict[Path, xr.Dataset] = {}
+    datasets: dict[Location, xr.Dataset] = {}
     with ExitStack() as stack:
         for path in paths:
             datasets[path] = _open_stored(path)
@@ -34,6 +45,18 @@ def _open_stored(path: Path) -> xr.Dataset:
         from geofish.sources.geotiff import open_geotiff
 
         return open_geotiff(path)
+    if first_bytes(path) == b"GRIB":
+        from geofish.sources.grib import open_grib
+
+        return open_grib(path, AS_STORED)
+    if first_bytes(path) == b"\x0e\x03\x13\x01":
+        from geofish.sources.hdf4 import open_hdf4
+
+        return open_hdf4(path)
+    if path.suffix.lower() in INDEX_SUFFIXES:
+        from geofish.sources.indices import open_index_table
+
+        return open_index_table(path)
     if path.is_dir() and not is_zarr(path):
         raise InputError(
             f"{path} is a folder, but not a zarr store. For the files in it, use a pattern "
@@ -44,7 +67,7 @@ def _open_stored(path: Path) -> xr.Dataset:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read {path} as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
-            "it may be incomplete or still zipped."
+            "it may be incomplete."
         ) from None
 
 
@@ -55,33 +78,57 @@ def release(dataset: xr.Dataset) -> None:
     programs out, and go on serving the old content of a file that has been written anew.
     """
     if store := dataset.encoding.get("netcdf_store"):
-        store.close()
+        with NETCDF_LOCK:
+            store.close()
 
 
 def _open_with_xarray(path: Path) -> xr.Dataset:
-    as_stored: dict = dict.fromkeys(
-        ("mask_and_scale", "decode_times", "decode_timedelta", "cache", "create_default_indexes"),
-        False,
-    )
     if path.is_dir():
         from geofish.sources.chunks import zarr_store
 
-        return xr.open_dataset(zarr_store(path), engine="zarr", consolidated=False, **as_stored)
-    store = xr.backends.NetCDF4DataStore.open(str(path.resolve()))
-    dataset = xr.open_dataset(store, **as_stored)
+        return xr.open_dataset(zarr_store(path), engine="zarr", consolidated=False, **AS_STORED)
+    with NETCDF_LOCK:
+        store = xr.backends.NetCDF4DataStore.open(str(path.resolve()))
+        dataset = xr.open_dataset(store, **AS_STORED)
     dataset.encoding["netcdf_store"] = store
     return dataset
 
 
 def _refuse_truncated(path: Path, dataset: xr.Dataset) -> None:
-    """The NetCDF library reads the lost end of a classic file as zeros, without a word."""
     if "netcdf_store" not in dataset.encoding:
         return
-    with path.open("rb") as file:
-        is_classic = file.read(3) == b"CDF"
-    expected = sum(v.nbytes for v in dataset.variables.values() if v.dtype.kind in "iuf")
-    if is_classic and path.stat().st_size < expected:
+    with NETCDF_LOCK:
+        expected = least_bytes(dataset.encoding["netcdf_store"].ds)
+    if path.stat().st_size < expected:
         raise InputError(
             f"{path} has {path.stat().st_size:,} bytes, but its header promises at least "
             f"{expected:,}: it is cut short. Download or copy it again."
         )
+
+
+def least_bytes(file: Any) -> int:
+    """The size that a classic file must have. The library reads a lost end as zeros, silently."""
+    if not file.data_model.startswith("NETCDF3"):
+        return 0
+
+    def padded(size: int) -> int:
+        return -(-size // 4) * 4
+
+    def attributes(owner: Any) -> int:
+        sizes = {
+            k: len(v) if isinstance(v, str) else np.asarray(v).nbytes
+            for k, v in vars(owner).items()
+        }
+        return 8 + sum(12 + padded(len(name)) + padded(size) for name, size in sizes.items())
+
+    header = 24 + attributes(file) + sum(8 + padded(len(name)) for name in file.dimensions)
+    offset = 4 if file.data_model == "NETCDF3_CLASSIC" else 8
+    return header + sum(
+        16
+        + offset
+        + padded(len(name))
+        + 4 * v.ndim
+        + attributes(v)
+        + int(v.size) * v.dtype.itemsize
+        for name, v in file.variables.items()
+    )

@@ -35,12 +35,13 @@ class Hdf5Variable:
         self.path, self.name, self.shape = path.resolve(), name, shape
 
     @classmethod
-    def of(cls, path: Path, variable: xr.DataArray) -> "Hdf5Variable | None":
+    def of(cls, path: Path | str, name: str, variable: xr.Variable) -> "Hdf5Variable | None":
         """None unless `variable` is the whole of a large one in a NetCDF-4 file."""
         is_whole = variable.encoding.get("original_shape") == variable.shape
         # Only NetCDF-4 has filters to report.
-        if "zlib" in variable.encoding and is_whole and variable.size >= WORTHWHILE_CELLS:
-            return cls(path, str(variable.name), variable.shape)
+        is_large = "zlib" in variable.encoding and variable.size >= WORTHWHILE_CELLS
+        if is_large and is_whole and isinstance(path, Path):
+            return cls(path, name, variable.shape)
         return None
 
     def read(self, window: tuple[slice, ...]) -> np.ndarray | None:

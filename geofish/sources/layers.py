@@ -1,18 +1,31 @@
 """One variable of one file: which it is, and what each of its axes means."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from geofish.core.axes import Cells, find_axis, horizontal_axes, latitude_cells, longitude_cells
+from geofish.core.axes import (
+    COORDINATE_NOISE,
+    LEVEL,
+    Cells,
+    curvilinear_axes,
+    find_axis,
+    horizontal_axes,
+    latitude_cells,
+    longitude_cells,
+)
 from geofish.core.errors import InputError, listing, suggestion
+from geofish.core.files import Location
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import CYCLES, all_seasons
 from geofish.core.units import unit_conversion
+from geofish.sources.hints import REFUSAL
 from geofish.sources.options import FileOptions
+from geofish.spatial.mesh import Mesh
 
+# A pressure is a depth within 0.3% of this latitude's, wherever it is.
+_TYPICAL_LATITUDE = 45
 _TIME_ROLES = ("time", "year", *CYCLES)
 
 
@@ -20,10 +33,11 @@ _TIME_ROLES = ("time", "year", *CYCLES)
 class Layer:
     """A variable as stored. `axes` maps each role (time, depth, lat ...) to a coordinate."""
 
-    path: Path
+    path: Location
     dataset: xr.Dataset
     variable: xr.DataArray
     axes: dict[str, str]
+    mesh: Mesh | None = None
 
     @property
     def origin(self) -> str:
@@ -35,14 +49,19 @@ class Layer:
 
     def values(self, role: str) -> np.ndarray:
         """A coordinate's values; coordinates too may be packed."""
-        stored = self.variable[self.axes[role]]
-        scale, offset = stored.attrs.get("scale_factor", 1), stored.attrs.get("add_offset", 0)
-        return np.atleast_1d(stored.values).astype(np.float64) * scale + offset
+        return _unpacked(self.variable[self.axes[role]])
+
+    @property
+    def has_own_depths(self) -> bool:
+        """Whether the levels lie at other depths in every cell."""
+        return "depth" in self.axes and self.variable[self.axes["depth"]].ndim > 1
 
     def dimension(self, role: str | None) -> str | None:
         """The dimension along which a role runs; None if it is absent or a scalar."""
+        if role == "depth" and self.has_own_depths:
+            return LEVEL
         dims = self.variable[self.axes[role]].dims if role in self.axes else ()
-        return str(dims[0]) if dims else None
+        return str(dims[-1 if role == "lon" else 0]) if dims else None
 
     def cells(self, role: str) -> Cells:
         attrs = self.variable[self.axes[role]].attrs
@@ -72,6 +91,10 @@ class Layer:
         stated = unit or self.variable[name].attrs.get("units")
         if stated is None and (name.lower().startswith("depth") or not values.any()):
             stated = "m"
+        if str(stated).lower() in ("dbar", "decibar", "decibars"):
+            import gsw
+
+            return np.round(-gsw.z_from_p(np.abs(values), _TYPICAL_LATITUDE), 3) + 0.0
         conversion = unit_conversion(str(stated), "m")
         if conversion is None:
             raise InputError(
@@ -89,14 +112,12 @@ def field_names(dataset: xr.Dataset) -> list[str]:
     bounds = {v.attrs.get(key) for v in dataset.variables.values() for key in attributes}
     numeric = {n: v for n, v in dataset.data_vars.items() if v.ndim and v.dtype.kind in "iuf"}
     names = [str(name) for name in numeric if name not in bounds]
-    dataset = _with_coordinates(dataset)
-    names = [name for name in names if name in dataset.data_vars]
     return [
         name for name in names if any(find_axis(dataset[name], r) for r in ("lat", *_TIME_ROLES))
     ] or names
 
 
-def find_variable(dataset: xr.Dataset, wanted: str | None, path: Path) -> str | None:
+def find_variable(dataset: xr.Dataset, wanted: str | None, path: Location) -> str | None:
     """The variable with this name or holding this quantity; with no name, the only one."""
     names = field_names(dataset)
     if wanted in names:
@@ -118,14 +139,16 @@ def find_variable(dataset: xr.Dataset, wanted: str | None, path: Path) -> str | 
     return found[0] if found else None
 
 
-def read_layer(dataset: xr.Dataset, name: str, path: Path, options: FileOptions) -> Layer:
-    variable = _select(_with_coordinates(dataset)[name], options, path)
+def read_layer(dataset: xr.Dataset, name: str, path: Location, options: FileOptions) -> Layer:
+    if refusal := dataset[name].attrs.get(REFUSAL):
+        raise InputError(f"'{name}' in {path} {refusal}")
+    variable, mesh = _on_fewest_axes(_select(dataset[name], options, path))
     axes = {role: found for role in (*_TIME_ROLES, "depth") if (found := find_axis(variable, role))}
     # A series may carry its year and month as labels; a climatology, one leftover time.
     running = [role for role in _TIME_ROLES if role in axes and variable[axes[role]].ndim]
     timing = running or [role for role in _TIME_ROLES if role in axes]
     axes = {role: found for role, found in axes.items() if role in ("depth", *timing[:1])}
-    if "depth" in axes and variable[axes["depth"]].ndim > 1:
+    if "depth" in axes and variable[axes["depth"]].ndim > 1 and LEVEL not in variable.dims:
         del axes["depth"]
     if (
         not running
@@ -133,7 +156,7 @@ def read_layer(dataset: xr.Dataset, name: str, path: Path, options: FileOptions)
         or find_axis(variable, "lat")
     ):
         try:
-            axes["lat"], axes["lon"] = horizontal_axes(variable)
+            axes["lat"], axes["lon"] = curvilinear_axes(variable) or horizontal_axes(variable)
         except InputError as error:
             raise InputError(f"Cannot place '{name}' in {path}. {error}") from None
 
@@ -146,18 +169,32 @@ def read_layer(dataset: xr.Dataset, name: str, path: Path, options: FileOptions)
                 f"such as {{{dim}: {variable[dim].values[0]}}}."
             )
         variable = variable.isel({dim: 0}, drop=True)
-    return Layer(path, dataset, variable, axes)
+    return Layer(path, dataset, variable, axes, mesh)
 
 
-def _with_coordinates(dataset: xr.Dataset) -> xr.Dataset:
-    """Some files keep latitude and longitude as plain variables along nameless dimensions."""
-    plain = [
-        n for n in dataset.data_vars if str(n).lower() in ("lat", "latitude", "lon", "longitude")
-    ]
-    return dataset.set_coords(plain)
+def _unpacked(stored: xr.DataArray) -> np.ndarray:
+    scale, offset = stored.attrs.get("scale_factor", 1), stored.attrs.get("add_offset", 0)
+    return np.atleast_1d(stored.values).astype(np.float64) * scale + offset
 
 
-def _select(variable: xr.DataArray, options: FileOptions, path: Path) -> xr.DataArray:
+def _on_fewest_axes(variable: xr.DataArray) -> tuple[xr.DataArray, Mesh | None]:
+    """Many a model writes a position for every cell of a plain latitude-longitude grid."""
+    if not (names := curvilinear_axes(variable)):
+        return variable, None
+    lat, lon = (_unpacked(variable[name]) for name in names)
+    dims = variable[names[0]].dims
+    for axis in (0, 1):
+        if max(np.ptp(lat, 1 - axis).max(), np.ptp(lon, axis).max()) <= COORDINATE_NOISE:
+            others = [n for n, c in variable.coords.items() if c.dims and set(c.dims) <= set(dims)]
+            plain = {
+                "lat": (dims[axis], lat.take(0, 1 - axis)),
+                "lon": (dims[1 - axis], lon.take(0, axis)),
+            }
+            return variable.drop_vars(others).assign_coords(plain), None
+    return variable, Mesh(lon, lat)
+
+
+def _select(variable: xr.DataArray, options: FileOptions, path: Location) -> xr.DataArray:
     for dim, label in (options.select or {}).items():
         if dim not in variable.dims:
             raise InputError(f"{path} has no dimension '{dim}'. {suggestion(dim, variable.dims)}")

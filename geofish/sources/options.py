@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from geofish.core.errors import require_choice
+from geofish.core.files import PathLike
 from geofish.core.quantities import QUANTITIES
 from geofish.core.steps import step_seconds
 
+CALENDARS = ("standard", "noleap", "all_leap", "360_day", "julian", "proleptic_gregorian")
 STAMPS = ("start", "middle", "end")
 
 
@@ -23,6 +25,9 @@ class FileOptions:
     step: str | None = None
     stamp: str | None = None
     select: Mapping[str, Any] | None = None
+    time_origin: str | None = None
+    calendar: str | None = None
+    grid_file: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.quantity is not None:
@@ -31,5 +36,7 @@ class FileOptions:
             require_choice("valid_range", self.valid_range, ("use", "ignore"))
         if self.stamp is not None:
             require_choice("stamp", self.stamp, STAMPS)
+        if self.calendar is not None:
+            require_choice("calendar", self.calendar, CALENDARS)
         if self.step not in (None, "static"):
             step_seconds(str(self.step))

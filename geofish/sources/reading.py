@@ -1,12 +1,12 @@
 """A tidy array that reads from its files only the blocks asked of it."""
 
-import threading
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import prod
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -14,23 +14,63 @@ import xarray as xr
 from dask.array.core import getter
 
 from geofish.core.errors import GeofishError, InputError
-from geofish.core.files import input_stamp
+from geofish.core.files import Location, digest, input_stamp
 from geofish.sources.decoding import Decoding
-from geofish.sources.formats import release
+from geofish.sources.formats import NETCDF_LOCK, release
 from geofish.sources.hdf5 import Hdf5Variable
 
 # Large enough to hide the cost of a task, and of opening its file.
 CELLS_IN_A_CHUNK = 4_000_000
+# In a variable's encoding: it does its own reading, and takes any lock that this needs.
+IS_COMPUTED = "geofish_is_computed"
+
+# The array behind each lazy one, by dask's name, so that it can be read in other blocks.
+_BEHIND: weakref.WeakValueDictionary[str, "TidyArray"] = weakref.WeakValueDictionary()
 
 
-# No thread may close a NetCDF file while another is about to read it.
-_NETCDF_LOCK = threading.Lock()
+def stored_numbers(
+    dataset: xr.Dataset, variable: xr.Variable, hdf5: Hdf5Variable | None, window: tuple[slice, ...]
+) -> np.ndarray:
+    if hdf5 and (values := hdf5.read(window)) is not None:
+        return values
+    if "netcdf_store" not in dataset.encoding or IS_COMPUTED in variable.encoding:
+        return variable[window].values
+    with NETCDF_LOCK:
+        try:
+            return variable[window].values
+        finally:
+            release(dataset)
+
+
+def in_whole_columns(arrays: list[Any], axis: int, count: int) -> list[da.Array]:
+    """The first `count` levels of arrays of one shape, in blocks that hold all those levels.
+
+    Straight from a file, such blocks are read as they are needed. Any other array is rechunked,
+    which holds every level of its own chunks at once.
+    """
+    behind = [_BEHIND.get(getattr(array, "name", "")) for array in arrays]
+    cut = [tidy and tidy.take(axis, slice(count)) for tidy in behind]
+    lazy = [da.asarray(array)[(slice(None),) * axis + (slice(count),)] for array in arrays]
+    if cut[0]:
+        chunks = cut[0].chunks(whole=axis)
+    else:
+        sizes = [max(lengths) for lengths in lazy[0].chunks]
+        sizes[axis] = lazy[0].shape[axis]
+        for other in [other for other in range(len(sizes) - 1) if other != axis]:
+            sizes[other] = min(
+                sizes[other], max(2 * CELLS_IN_A_CHUNK * sizes[other] // prod(sizes), 1)
+            )
+        chunks = lazy[0].rechunk(tuple(sizes)).chunks
+    return [
+        tidy.lazy(digest(array.name, chunks), chunks) if tidy else array.rechunk(chunks)
+        for array, tidy in zip(lazy, cut, strict=True)
+    ]
 
 
 class StoredArray(NamedTuple):
     """One file's variable, with the file's own name for each tidy axis (None if it has none)."""
 
-    path: Path
+    path: Location
     stamp: str
     dataset: xr.Dataset
     variable: xr.Variable
@@ -41,28 +81,26 @@ class StoredArray(NamedTuple):
     def read(self, window: tuple[slice, ...]) -> np.ndarray:
         present = {dim: part for dim, part in zip(self.dims, window, strict=True) if dim}
         try:
-            if not self.path.is_dir() and input_stamp(self.path) != self.stamp:
+            is_file = isinstance(self.path, Path) and not self.path.is_dir()
+            if is_file and input_stamp(Path(self.path)) != self.stamp:
                 raise InputError(f"{self.path} has changed since it was opened. Open it again.")
-            stored = self._stored(tuple(present[str(dim)] for dim in self.variable.dims))
+            parts = tuple(present[str(dim)] for dim in self.variable.dims)
+            stored = stored_numbers(self.dataset, self.variable, self.hdf5, parts)
         except GeofishError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"Cannot read {self.decoding.origin} ({error}): the file is damaged."
             ) from error
-        values = self.decoding(stored).transpose([self.variable.dims.index(dim) for dim in present])
-        return np.expand_dims(values, [axis for axis, dim in enumerate(self.dims) if not dim])
-
-    def _stored(self, window: tuple[slice, ...]) -> np.ndarray:
-        if self.hdf5 and (values := self.hdf5.read(window)) is not None:
-            return values
-        if "netcdf_store" not in self.dataset.encoding:
-            return self.variable[window].values
-        with _NETCDF_LOCK:
-            try:
-                return self.variable[window].values
-            finally:
-                release(self.dataset)
+        own = [dim for dim in present if dim in self.variable.dims]
+        values = self.decoding(stored).transpose([self.variable.dims.index(dim) for dim in own])
+        values = np.expand_dims(
+            values, [axis for axis, dim in enumerate(self.dims) if dim not in own]
+        )
+        if self.dims[0] and self.dims[0] not in own:
+            # The depths of a model without a free surface serve for every time.
+            return np.repeat(values, window[0].stop - window[0].start, 0)
+        return values
 
     def stored_chunks(self) -> list[int]:
         preferred = self.variable.encoding.get("preferred_chunks", {})
@@ -75,12 +113,14 @@ class TidyArray:
 
     `indices` holds, for each axis, where each tidy position lies in its file.
     `file_of_step` says which file that is. Axes that are not `shown` have one position.
+    A block has at most `most_steps`, or one stored chunk of them.
     """
 
     files: tuple[StoredArray, ...]
     file_of_step: np.ndarray
     indices: tuple[np.ndarray, ...]
     shown: tuple[int, ...]
+    most_steps: int | None = None
     dtype = np.dtype(np.float32)
 
     @property
@@ -109,10 +149,11 @@ class TidyArray:
             tuple(slice(None) if isinstance(positions, slice) else 0 for positions in key)
         ]
 
-    def lazy(self, token: str) -> da.Array:
+    def lazy(self, token: str, chunks: tuple | None = None) -> da.Array:
+        _BEHIND[f"field-{token}"] = self
         return da.from_array(
             self,
-            chunks=self._chunks(),
+            chunks=chunks or self.chunks(),
             name=f"field-{token}",
             getitem=getter,
             meta=np.empty((0,) * self.ndim, self.dtype),
@@ -130,14 +171,17 @@ class TidyArray:
         ]
         return _join(pieces, 0)
 
-    def _chunks(self) -> tuple[tuple[int, ...], ...]:
+    def chunks(self, whole: int | None = None) -> tuple[tuple[int, ...], ...]:
         """Whole stored chunks, grown from the last axis back until they are large enough."""
         sizes = [len(index) for index in self.indices]
         stored = self.files[0].stored_chunks()
         lengths = [min(chunk, size) for chunk, size in zip(stored, sizes, strict=True)]
+        if whole is not None:
+            lengths[self.shown[whole]] = sizes[self.shown[whole]]
         for axis in reversed(range(len(sizes))):
             room = max(CELLS_IN_A_CHUNK // prod(lengths), 1)
             lengths[axis] = min(lengths[axis] * room, sizes[axis])
+        lengths[0] = min(lengths[0], self.most_steps or lengths[0])
 
         chunks = []
         for axis in self.shown:
@@ -173,6 +217,10 @@ def _gather(
     if axis == len(indices):
         return read(window)
     index, pieces = indices[axis], []
+    firsts = np.flatnonzero(np.diff(index, prepend=-1))
+    if len(firsts) < len(index):
+        once = _gather(read, (*indices[:axis], index[firsts], *indices[axis + 1 :]), window)
+        return np.repeat(once, np.diff(firsts, append=len(index)), axis)
     for start, stop in _spans(np.abs(np.diff(index)) != 1):
         first, last = int(index[start]), int(index[stop - 1])
         piece = _gather(read, indices, (*window, slice(min(first, last), max(first, last) + 1)))

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +11,8 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError, listing
-from geofish.core.period import FIRST_YEAR, LAST_YEAR
+from geofish.core.files import Location
+from geofish.core.period import FIRST_YEAR, LAST_YEAR, parse_when
 from geofish.core.steps import (
     DAY,
     MIN_COVERAGE,
@@ -25,11 +28,13 @@ from geofish.core.steps import (
     month_of,
     reconcile_step,
     shift_time,
+    spans_from,
     step_of_length,
     step_seconds,
     year_of,
 )
-from geofish.sources.calendars import decode_times
+from geofish.sources.calendars import MODEL_CALENDARS, decode_times, model_clock, real_days
+from geofish.sources.hints import USUAL_STEP
 from geofish.sources.options import FileOptions
 
 log = logging.getLogger("geofish")
@@ -48,45 +53,73 @@ class Stamps(NamedTuple):
     step: str | None = None
     is_selection: bool = False
     is_climatology: bool = False
-    has_30_day_months: bool = False
+    usual_step: str | None = None
+    calendar: str = "standard"
+    on_model_clock: "Stamps | None" = None
 
 
 class TimeAxis(NamedTuple):
-    """`dimension` is time, month, quarter or, for a static field, None."""
+    """`dimension` is time, month, quarter or, for a static field, None.
+
+    `positions` says which of the files' steps each label stands for, if not each in its turn.
+    """
 
     dimension: str | None
     labels: np.ndarray
     step: str | None = None
-    is_partial: np.ndarray | None = None
+    positions: np.ndarray | None = None
 
 
-def read_stamps(time: xr.DataArray, dataset: xr.Dataset, path: Path) -> Stamps:
+def read_stamps(
+    time: xr.DataArray, dataset: xr.Dataset, path: Location, options: FileOptions
+) -> Stamps:
     """Decode a time coordinate and its bounds."""
     values = np.atleast_1d(time.values)
-    units, calendar = str(time.attrs.get("units", "")), time.attrs.get("calendar", "standard")
-    calendar = str(calendar).lower()
-    if " since " not in units.lower() or values.dtype.kind not in "iuf" or values.size == 0:
-        raise InputError(
-            f"The time axis of {path} has {values.size} values and the units '{units}'; expected "
-            "numbers with units such as 'days since 1950-01-01'. Set that attribute in the file."
-        )
-    times = decode_times(values, units, calendar, path)
-    is_marked = "climatology" in time.attrs or "climo_period" in time.attrs
-    stamps = Stamps(
-        times,
-        step=time.attrs.get("step"),
-        is_selection=SELECTION in time.attrs,
-        is_climatology=is_marked or bool(np.all(year_of(times) <= _LAST_DUMMY_YEAR)),
-        has_30_day_months=calendar == "360_day",
-    )
+    calendar = options.calendar or str(time.attrs.get("calendar", "standard")).lower()
+    units = _time_units(time, path, options)
     bounds = dataset.variables.get(time.attrs.get("bounds"))
-    if bounds is None or bounds.size != 2 * values.size or stamps.is_climatology:
-        return stamps
-    edges = decode_times(bounds.values.ravel(), bounds.attrs.get("units", units), calendar, path)
-    lower, upper = edges[::2], edges[1::2]
-    # Tools that resample or shift a series often leave its old bounds behind.
-    are_sound = np.any(lower < upper) and np.all((lower <= times) & (times <= upper))
-    return stamps._replace(bounds=Spans(lower, upper)) if are_sound else stamps
+    is_marked = "climatology" in time.attrs or "climo_period" in time.attrs
+
+    def read(decode: Callable[[np.ndarray, str, str], np.ndarray]) -> Stamps:
+        times = decode(values, units, calendar)
+        stamps = Stamps(
+            times,
+            step=time.attrs.get("step"),
+            is_selection=SELECTION in time.attrs,
+            is_climatology=is_marked or bool(np.all(year_of(times) <= _LAST_DUMMY_YEAR)),
+            usual_step=dataset.attrs.get(USUAL_STEP),
+            calendar=calendar,
+        )
+        if bounds is None or bounds.size != 2 * values.size or stamps.is_climatology:
+            return stamps
+        own_units = units if options.time_origin else bounds.attrs.get("units", units)
+        edges = decode(bounds.values.ravel(), own_units, calendar)
+        lower, upper = edges[::2], edges[1::2]
+        # Tools that resample or shift a series often leave its old bounds behind.
+        are_sound = np.any(lower < upper) and np.all((lower <= times) & (times <= upper))
+        return stamps._replace(bounds=Spans(lower, upper)) if are_sound else stamps
+
+    stamps = read(partial(decode_times, path=path))
+    if calendar in MODEL_CALENDARS and not units.lower().startswith(("month", "year")):
+        return stamps._replace(on_model_clock=read(model_clock))
+    return stamps
+
+
+def _time_units(time: xr.DataArray, path: Location, options: FileOptions) -> str:
+    units = str(time.attrs.get("units", "")).strip()
+    length, *origin = re.split(" since ", units, flags=re.IGNORECASE)
+    if options.time_origin:
+        origin = [str(parse_when(options.time_origin)[0])]
+    is_counted = time.dtype.kind in "iuf" and length.isalpha()
+    if time.size == 0 or not (time.dtype.kind == "M" or (is_counted and origin)):
+        remedy = "Set that attribute in the file."
+        if is_counted and time.size:
+            remedy = "Give the date that they count from with `time_origin`."
+        raise InputError(
+            f"The time axis of {path} has {time.size} values and the units '{units}'; expected "
+            f"numbers with units such as 'days since 1950-01-01'. {remedy}"
+        )
+    return " since ".join([length, *origin])
 
 
 def stamps_of_years(years: np.ndarray) -> Stamps:
@@ -94,7 +127,7 @@ def stamps_of_years(years: np.ndarray) -> Stamps:
     return Stamps(starts.astype(SECONDS), step="year")
 
 
-def date_of_file(dataset: xr.Dataset, path: Path) -> Stamps | None:
+def date_of_file(dataset: xr.Dataset, path: Location) -> Stamps | None:
     """The date of a file without a time axis, from its attributes or else its name."""
     coverage = [str(dataset.attrs.get(f"time_coverage_{end}"))[:19] for end in ("start", "end")]
     try:
@@ -104,7 +137,7 @@ def date_of_file(dataset: xr.Dataset, path: Path) -> Stamps | None:
             half = max(round(((end - start) / ONE_DAY).item()), 1) * DAY // 2 * ONE_SECOND
             middle = start + (end - start) // 2
             return Stamps(middle, Spans(middle - half, middle + half))
-        dates = _DATE_IN_NAME.findall(path.name)
+        dates = _DATE_IN_NAME.findall(Path(path).name)
         # Beside a fuller date, four digits are a version or a resolution.
         ((year, month, day),) = [date for date in dates if date[1]] or dates
         times = np.array([f"{year}-{month or '01'}-{day or '01'}"], SECONDS)
@@ -113,7 +146,7 @@ def date_of_file(dataset: xr.Dataset, path: Path) -> Stamps | None:
     return Stamps(times, step=None if day else "month" if month else "year", is_selection=True)
 
 
-def stamps_of_timeless(dataset: xr.Dataset, path: Path) -> Stamps:
+def stamps_of_timeless(dataset: xr.Dataset, path: Location) -> Stamps:
     if stamps := date_of_file(dataset, path):
         return stamps
     raise InputError(
@@ -135,7 +168,10 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
     if any(stamps.is_climatology for stamps in files) or _spans_years(times, bounds):
         return _climatology_axis(times, origin)
 
-    step = options.step or (_step_of_bounds(bounds) if bounds else _step_of_stamps(files, times))
+    if days := _on_real_days(files, options, origin):
+        _require_years_held(days.labels, origin)
+        return days
+    step = options.step or _step_of(files)
     if step is None:
         shown = ", ".join(str(time) for time in np.sort(times)[:3])
         raise InputError(
@@ -143,25 +179,55 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
             "with `step`: day, month, quarter, year, or static for a single long-term mean. "
             "Quarters and years are the calendar's, from January."
         )
-    if step not in MONTHS_IN and any(stamps.has_30_day_months for stamps in files):
-        raise InputError(
-            f"{origin} has {step} steps in a 360-day calendar, which match no real dates. "
-            "Average it to months first."
-        )
     if bounds is not None and step in ("quarter", "year"):
         _require_calendar(bounds, step, origin)
+    labels = _starts(files, step, options, origin)
+    _require_years_held(labels, origin)
     if bounds is None:
-        times = _move_into_period(times, step, options.stamp, origin)
-    else:
-        times = _middles(bounds) if step in (*MONTHS_IN, "day") else bounds.starts
-    years = year_of(times)
+        return TimeAxis("time", labels, step)
+    whole = np.flatnonzero(~_partial_steps(bounds, labels, step, origin))
+    return TimeAxis("time", labels[whole], step, whole)
+
+
+def _step_of(files: list[Stamps]) -> str | None:
+    bounds, times = _joined_bounds(files), np.concatenate([stamps.times for stamps in files])
+    return _step_of_bounds(bounds) if bounds else _step_of_stamps(files, times)
+
+
+def _starts(files: list[Stamps], step: str, options: FileOptions, origin: str) -> np.ndarray:
+    if bounds := _joined_bounds(files):
+        return floor_time(_middles(bounds) if step in (*MONTHS_IN, "day") else bounds.starts, step)
+    times = np.concatenate([stamps.times for stamps in files])
+    return floor_time(_move_into_period(times, step, options.stamp, origin), step)
+
+
+def _require_years_held(labels: np.ndarray, origin: str) -> None:
+    years = year_of(labels)
     if years.min() < FIRST_YEAR or years.max() > LAST_YEAR:
         raise InputError(
-            f"{origin} runs from the year {years.min()} to {years.max()}; "
-            f"geofish holds times from {FIRST_YEAR} to {LAST_YEAR}."
+            f"{origin} runs from the year {years.min()} to {years.max()}; geofish holds times "
+            f"from {FIRST_YEAR} to {LAST_YEAR}. Give a model's own years a `time_origin`."
         )
-    labels = floor_time(times, step)
-    return TimeAxis("time", labels, step, bounds and _partial_steps(bounds, labels, step, origin))
+
+
+def _on_real_days(files: list[Stamps], options: FileOptions, origin: str) -> TimeAxis | None:
+    """A model's days as real ones; None if its steps fit real dates as they are."""
+    clocks, calendar = [s.on_model_clock for s in files if s.on_model_clock], files[0].calendar
+    step = (options.step or _step_of(clocks)) if len(clocks) == len(files) else None
+    if step is None or step in MONTHS_IN or (calendar != "360_day" and step != "day"):
+        return None
+    if not step.endswith("day"):
+        raise InputError(
+            f"{origin} has {step} steps in a 360-day calendar, which match no real dates. "
+            "Average it to days first."
+        )
+    starts, positions = np.unique(_starts(clocks, step, options, origin), return_index=True)
+    if len(starts) < sum(len(stamps.times) for stamps in clocks):
+        raise InputError(
+            f"{origin} holds a step of a {step} twice. Leave out the overlapping file."
+        )
+    days, steps = real_days(spans_from(starts, step), calendar)
+    return TimeAxis("time", days, "day", positions[steps])
 
 
 def _joined_bounds(files: list[Stamps]) -> Spans | None:
@@ -214,13 +280,14 @@ def _step_of_stamps(files: list[Stamps], times: np.ndarray) -> str | None:
     if len(stated) == 1 and (step := stated.pop()):
         return step if all(stamps.is_selection for stamps in files) else reconcile_step(step, times)
     # A lone stamp is taken at its word: calling it a month could pass one day off as thirty.
-    return infer_step(times) if len(np.unique(times)) > 1 else "day"
+    usual = files[0].usual_step
+    return infer_step(times) or usual if len(np.unique(times)) > 1 else usual or "day"
 
 
-def _partial_steps(bounds: Spans, labels: np.ndarray, step: str, origin: str) -> np.ndarray | None:
+def _partial_steps(bounds: Spans, labels: np.ndarray, step: str, origin: str) -> np.ndarray:
     """Steps whose bounds are much shorter than the others': three days are not April."""
     if step not in (*MONTHS_IN, "day"):
-        return None
+        return np.zeros(len(labels), bool)
     covered = np.minimum(_lengths(bounds) / _lengths(Spans(labels, shift_time(labels, step, 1))), 1)
     is_partial = covered < MIN_COVERAGE * np.quantile(covered, 0.75)
     if is_partial.any():

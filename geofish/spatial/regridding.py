@@ -6,16 +6,25 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from geofish.core.axes import Cells, coordinate, find_axis, horizontal_axes, horizontal_cells
+from geofish.core.axes import (
+    Cells,
+    coordinate,
+    curvilinear_axes,
+    find_axis,
+    horizontal_axes,
+    horizontal_cells,
+)
 from geofish.core.errors import InputError, require_choice, require_share, require_type
 from geofish.core.grid import Grid, describe_box
 from geofish.core.lineage import derived
+from geofish.spatial.curvilinear import mean_on_grid
+from geofish.spatial.mesh import Mesh
 from geofish.spatial.reduction import Result, weighted_mean
 from geofish.spatial.weights import area_weights, linear_weights, nearest_weights
 
 # A tenth keeps the coastal cells where fleets fish. A quarter is the least weight that bilinear
 # interpolation gives the source cell that holds the point, so no sea is lost.
-MIN_VALID = {"conservative": 0.1, "bilinear": 0.25, "nearest": 1.0}
+MIN_VALID = {"conservative": 0.1, "linear": 0.25, "bilinear": 0.25, "patch": 0.25, "nearest": 1.0}
 # A cell needs half its width and height inside the data; the poleward half of a row has a little
 # less than half its area.
 MIN_INSIDE = 0.45
@@ -33,12 +42,13 @@ def regrid(
     Parameters
     ----------
     field : xarray.DataArray or Dataset
-        On a latitude-longitude grid, in any order and longitude convention.
-    method : {"conservative", "bilinear", "nearest"}
-        "conservative" is the mean over each target cell, by exact areas on the sphere.
+        On a latitude-longitude grid, in any order and longitude convention, or a curvilinear one.
+    method : {"conservative", "linear", "nearest", "patch"}
+        "conservative" is the mean over each target cell, by exact areas on the sphere. "linear"
+        is also called "bilinear". "patch", and "conservative" from a curvilinear grid, need xESMF.
     min_valid : float, optional
         A cell whose `valid_fraction` is below this is NaN. 0.1 for "conservative" and 0.25 for
-        "bilinear" by default.
+        "linear" and "patch" by default.
     """
     require_type("`field`", field, xr.DataArray | xr.Dataset, "a field, as open_field gives")
     require_choice("regridding method", method, MIN_VALID)
@@ -51,7 +61,7 @@ def regrid(
             if is_map(variable)
             else variable
             for name, variable in field.data_vars.items()
-            if is_map(variable) or not set(variable.dims) & set(horizontal_axes(field))
+            if is_map(variable) or not set(variable.dims) & set(plane_of(field))
         }
         return xr.Dataset(variables, attrs=field.attrs)
     regridded = _apply(field, grid, method, min_valid, "mean")
@@ -93,10 +103,16 @@ def is_map(field: xr.DataArray | xr.Dataset) -> bool:
     return all(find_axis(field, role) for role in ("lat", "lon"))
 
 
+def plane_of(field: xr.DataArray | xr.Dataset) -> tuple[str, ...]:
+    """The dimensions of a map's rows and columns."""
+    names = curvilinear_axes(field) or horizontal_axes(field)
+    return tuple(dict.fromkeys(str(dim) for name in names for dim in field[name].dims))
+
+
 def _axis_weights(cells: Cells, edges: np.ndarray, method: str, *, is_lon: bool) -> csr_array:
     if method == "conservative" or cells.is_point:
         return area_weights(cells, edges[:-1], edges[1:], is_lon=is_lon)
-    weigh = linear_weights if method == "bilinear" else nearest_weights
+    weigh = nearest_weights if method == "nearest" else linear_weights
     return weigh(cells, (edges[:-1] + edges[1:]) / 2, is_lon=is_lon)
 
 
@@ -104,17 +120,26 @@ def _apply(
     field: xr.DataArray, grid: Grid, method: str, min_valid: float, result: Result
 ) -> xr.DataArray:
     require_type("`grid`", grid, Grid)
-    rows, columns = grid_weights(*horizontal_cells(field), grid, method)
-    names = horizontal_axes(field)
-    field = field.expand_dims([name for name in names if field[name].ndim == 0])
-    plane = [field[name].dims[0] for name in names]
+    if "depth" in field.coords and field["depth"].ndim > 1:
+        raise InputError(
+            f"The levels of '{field.name}' lie at other depths in every cell, so they cannot be "
+            "averaged across cells. Take a `depth` or derive one value for each column first."
+        )
+    if not curvilinear_axes(field):
+        field = field.expand_dims([n for n in horizontal_axes(field) if field[n].ndim == 0])
+    plane = plane_of(field)
     field = field.transpose(..., *plane)
-    weights = {field.ndim - 2: rows, field.ndim - 1: columns}
+    if curvilinear_axes(field) or method == "patch":
+        values = mean_on_grid(field.data, Mesh.of(field), grid, method, min_valid, result)
+    else:
+        rows, columns = grid_weights(*horizontal_cells(field), grid, method)
+        weights = {field.ndim - 2: rows, field.ndim - 1: columns}
+        values = weighted_mean(field.data, weights, min_valid, result)
     kept = {
         name: values for name, values in field.coords.items() if not set(values.dims) & set(plane)
     }
     return xr.DataArray(
-        weighted_mean(field.data, weights, min_valid, result),
+        values,
         dims=(*field.dims[:-2], "lat", "lon"),
         coords={**kept, **grid_coordinates(grid)},
     ).rename(field.name)

@@ -29,7 +29,7 @@ def overlap_weights(
     """Share of each target interval that lies in each of the ascending source intervals."""
     first = np.searchsorted(source_upper, lower, side="right")
     counts = np.maximum(np.searchsorted(source_lower, upper, side="left") - first, 0)
-    targets, offsets = _expand(counts)
+    targets, offsets = expand_counts(counts)
     sources = first[targets] + offsets
     shared = np.minimum(source_upper[sources], upper[targets])
     shared = shared - np.maximum(source_lower[sources], lower[targets])
@@ -121,11 +121,11 @@ def step_weights(field: xr.DataArray, targets: Spans) -> csr_array:
 
 def entries_of_rows(matrix: csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each entry of the given rows: its place in `rows`, and in the matrix's own arrays."""
-    places, offsets = _expand(np.diff(matrix.indptr)[rows])
+    places, offsets = expand_counts(np.diff(matrix.indptr)[rows])
     return places, matrix.indptr[rows[places]] + offsets
 
 
-def _expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expand_counts(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each index as often as its count, and beside it 0, 1, 2 ... within each run."""
     indices = np.repeat(np.arange(len(counts)), counts)
     return indices, np.arange(len(indices)) - np.repeat(np.cumsum(counts) - counts, counts)

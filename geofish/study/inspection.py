@@ -1,48 +1,69 @@
-"""How geofish reads a file or a recipe, in words."""
+"""How geofish reads a file, in words."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from geofish.core.axes import horizontal_cells
-from geofish.core.errors import GeofishError, InputError, listing
-from geofish.core.files import MANIFEST, PathLike, files_in, find_files
+from geofish.core.axes import (
+    LEVEL,
+    curvilinear_axes,
+    horizontal_cells,
+    longitude_seam,
+    wrap_longitudes,
+)
+from geofish.core.documents import validated
+from geofish.core.errors import GeofishError, InputError, listing, require_choice
+from geofish.core.files import MANIFEST, find_files
 from geofish.core.grid import describe_box
 from geofish.core.steps import CYCLES, ONE_SECOND, format_time, time_step
+from geofish.cube.columns import vertical_dim
 from geofish.cube.cubes import open_cube
 from geofish.model.fitted import Model, is_model_file, load_model
 from geofish.records.placing import record_spans
 from geofish.records.reading import read_records
-from geofish.records.tables import TABLE_SUFFIXES
+from geofish.sources.archives import holds_fields
 from geofish.sources.fields import list_fields, open_field
-from geofish.spatial.regridding import describe_cells
-from geofish.study.loading import load_recipe
-from geofish.study.planning import plan_recipe_cube, plan_study
+from geofish.sources.gdac import is_index, read_index
+from geofish.sources.options import FileOptions
+from geofish.sources.profiles import holds_profiles, read_profiles
+from geofish.spatial.mesh import Mesh
+from geofish.spatial.regridding import describe_cells, plane_of
+from geofish.study.recipe import VariableSection
+from geofish.tables.cells import TABLE_SUFFIXES, plain_name
 
 _TABLES = (*TABLE_SUFFIXES, ".zip", ".gz")
 
 
-def inspect_file(path: str, variable: str | None = None, species: str | None = None) -> list[str]:
+def inspect_file(
+    path: str, variable: str | None = None, species: str | None = None, **options: Any
+) -> list[str]:
     """Lines that describe a field, a table, a cube, maps or a model."""
     files = find_files(path)
     if is_model_file(files[0]) or files[0].suffix == ".geofish":
         return _describe_model(load_model(files[0]))
-    if files[0].suffix.lower() in _TABLES:
-        return _describe_records(read_records(files[0], species))
+    if holds_profiles(path):
+        return _describe_argo(path, files[0])
+    if files[0].suffix.lower() in _TABLES and not holds_fields(files[0]):
+        try:
+            return describe_records(read_records(files[0], species))
+        except InputError:
+            if species or not _is_index(files[0]):
+                raise
     if (files[0] / MANIFEST).is_file():
         store = open_cube(files[0])
         lines = [f"{key}: {value}" for key, value in store.attrs.items()]
         return lines + [
-            line for field in store.values() for line in _describe_field(field, sample=True)
+            line for field in store.values() for line in describe_field(field, sample=True)
         ]
 
-    present = list_fields(path)
+    present = list_fields(path, FileOptions(**options))
     lines, errors = [], []
     for name in [variable] if variable else present:
         try:
-            lines += _describe_field(open_field(path, name), sample=True)
+            lines += describe_field(open_field(path, name, **options), sample=True)
         except GeofishError as error:
             lines += [name, f"  cannot be read: {error}"]
             errors.append(error)
@@ -51,42 +72,60 @@ def inspect_file(path: str, variable: str | None = None, species: str | None = N
     return lines
 
 
-def check_recipe(path: PathLike, data: PathLike | None = None) -> list[str]:
-    """Check a recipe against its files, and describe the run that it would make."""
-    recipe = load_recipe(path, data)
-    study = plan_study(recipe) if recipe.records else None
-    cube = study.cube if study else plan_recipe_cube(recipe)
-    grid, period = recipe.grid.value(), recipe.period.value()
-    read = sum(file.stat().st_size for path in cube.inputs for file in files_in(path))
+def read_options(pairs: list[str]) -> dict[str, Any]:
+    """`open_field`'s options from KEY=VALUE."""
+    keys = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+    for key in keys:
+        require_choice("option", key, FileOptions.__dataclass_fields__)
+    return validated(VariableSection, keys, "--option").keys("lags")
+
+
+def _is_index(path: Path) -> bool:
+    """Whether a table is a series without positions."""
+    try:
+        names = list_fields(path)
+        open_field(path, names[0])
+    except InputError:
+        return False
+    return not any(plain_name(name).startswith(("lat", "lon")) for name in names)
+
+
+def _describe_argo(path: str, first: Path) -> list[str]:
+    if is_index(first):
+        listed = read_index(first)
+        floats = listed["file"].str.split("/").str[1].nunique()
+        return [
+            f"Argo index: {len(listed):,} profiles of {floats:,} floats",
+            f"  time: {listed['date'].min():%Y-%m-%d} to {listed['date'].max():%Y-%m-%d}",
+            f"  without a position: {listed['lat'].isna().sum():,}",
+        ]
+    profiles = read_profiles(path)
+    modes = profiles["mode"].to_series().value_counts()
     lines = [
-        recipe.title,
-        f"Grid: {grid}, {grid.shape[0]} × {grid.shape[1]} cells",
-        f"Period: {period}, {len(period.spans.starts):,} steps of a {period.step}",
-        f"Cube: {_size(cube.dataset.nbytes)} before compression, from {len(cube.inputs):,} "
-        f"local file(s) of {_size(read)}; nothing to download",
+        f"Argo: {profiles.sizes['profile']:,} profiles of {len(np.unique(profiles['float'])):,} "
+        "float(s)",
+        f"  data modes: {listing(f'{count:,} {mode}' for mode, count in modes.items())}",
     ]
-    lines += [
-        line for field in cube.dataset.values() for line in _describe_field(field, sample=False)
+    if profiles.sizes["profile"]:
+        lon, lat, time = (profiles[name].values for name in ("lon", "lat", "time"))
+        lon = wrap_longitudes(lon, longitude_seam(lon))
+        lines += [
+            f"  place: {describe_box(lon.min(), lon.max(), lat.min(), lat.max())}",
+            f"  time: {format_time(time.min(), 'day')} to {format_time(time.max(), 'day')}",
+            f"  depth: down to {float(profiles['depth'].max()):.0f} m, from pressure",
+        ]
+    for name, values in profiles.items():
+        good = values.values[np.isfinite(values.values)]
+        span = (
+            f", {good.min():.4g} to {good.max():.4g} {values.attrs['units']}" if good.size else ""
+        )
+        lines.append(f"  {name}: {good.size:,} good values{span}")
+    return lines + [
+        f"  left out: {count:,} {why}" for why, count in profiles.attrs["dropped"].items()
     ]
-    if study is None:
-        return [*lines, "No records, so this recipe is for `geofish cube`."]
-    return [
-        *lines,
-        *_describe_records(study.records),
-        f"Target: {recipe.target}, from the features {listing(study.features)}",
-        f"Models: {listing(recipe.models)}",
-        f"Split: {np.sum(study.folds >= 0):,} records to train on, in {study.folds.max() + 1} "
-        f"blocks of years, and {np.sum(study.folds < 0):,} to test on",
-        f"Scenarios: {listing(recipe.scenarios)}",
-    ]
 
 
-def _size(count: float) -> str:
-    power = min(int(np.log10(max(count, 1))) // 3, 4)
-    return f"{count / 1000**power:.3g} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"
-
-
-def _describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
+def describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
     attrs = field.attrs
     facts: dict[str, Any] = {
         "holds": attrs.get("long_name"),
@@ -97,7 +136,9 @@ def _describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
     if "quantity" in attrs:
         facts["quantity"] = attrs["quantity"].replace("other", "not a known one, so taken as it is")
     facts["time"] = _describe_time(field)
-    if "depth" in field.dims:
+    if vertical_dim(field) == LEVEL:
+        facts["depth"] = f"{field.sizes[LEVEL]} levels that follow the sea floor"
+    elif "depth" in field.dims:
         depths = field["depth"].values
         facts["depth"] = f"{len(depths)} levels from {depths[0]:g} to {depths[-1]:g} m"
     elif "depth" in attrs:
@@ -108,17 +149,21 @@ def _describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
         facts["grid"] = (
             f"{len(lat.order)} × {len(lon.order)} cells of {cell}; {describe_cells(lat, lon)}"
         )
+    if curvilinear_axes(field):
+        facts["grid"] = (
+            f"curvilinear, {field.shape[-2]} × {field.shape[-1]} cells within {Mesh.of(field).box}"
+        )
     if "scenario" in field.dims:
         facts["scenarios"] = listing(field["scenario"].values)
     facts |= {"source": attrs.get("source"), "made by": attrs.get("processing")}
     if sample:
-        facts["first map" if "lat" in field.dims else "values"] = _describe_values(field)
+        facts["first map" if "lat" in field.coords else "values"] = _describe_values(field)
     return [str(field.name), *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
 
 
 def _describe_values(field: xr.DataArray) -> str:
-    if "lat" in field.dims:
-        field = field.isel({dim: 0 for dim in field.dims if dim not in ("lat", "lon")})
+    if "lat" in field.coords:
+        field = field.isel({dim: 0 for dim in field.dims if dim not in plane_of(field)})
     figures = {
         "count": field.count(),
         "low": field.fillna(np.inf).min(),
@@ -141,7 +186,7 @@ def _describe_time(field: xr.DataArray) -> str:
     return cycles[0] if cycles else "static"
 
 
-def _describe_records(records: pd.DataFrame) -> list[str]:
+def describe_records(records: pd.DataFrame) -> list[str]:
     attrs, lon, lat = records.attrs, records["lon"], records["lat"]
     sizes = listing(
         f"{size:g}° cells" if size else "points" for size in records["cell_size"].unique()

@@ -2,59 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-import yaml
-from pydantic import ValidationError
-
-from geofish.core.errors import RecipeError, listing, suggestion
-from geofish.core.files import PathLike, existing_path
-from geofish.study.recipe import Recipe, Section
-
-MAX_BYTES = 1_000_000
-MAX_VALUES = 100_000
-MAX_NESTING = 20
-MOST_PROBLEMS_SHOWN = 8
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses outsized documents, and a key given twice, of which YAML keeps the last."""
-
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise yaml.YAMLError(f"it is nested more than {MAX_NESTING} deep")
-        node: Any = super().compose_node(parent, index)
-        self.depth -= 1
-        if not hasattr(node, "size"):
-            parts = [] if isinstance(node, yaml.ScalarNode) else node.value
-            parts = [n for part in parts for n in (part if isinstance(part, tuple) else [part])]
-            # Aliases count as often as they are used; one that holds itself has no end.
-            is_open = node.end_mark is None
-            node.size = MAX_VALUES if is_open else 1 + sum(part.size for part in parts)
-        if node.size >= MAX_VALUES:
-            raise yaml.YAMLError(f"it holds more than {MAX_VALUES:,} values")
-        return node
-
-    def compose_mapping_node(self, anchor: Any) -> Any:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                line = key.start_mark.line + 1
-                raise yaml.YAMLError(f"the key '{key.value}' is given a second time on line {line}")
-            seen.add(str(key.value))
-        return node
-
-
-# A leading zero is not octal, and a date is left for Period to read.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_constructor(
-    "tag:yaml.org,2002:int",
-    lambda loader, node: int(node.value) if node.value.lstrip("+-").isdigit() else node.value,
-)
+from geofish.core.documents import MAX_NESTING, as_list, merged, read_yaml, validated
+from geofish.core.errors import RecipeError, listing
+from geofish.core.files import PathLike, existing_path, shipped
+from geofish.study.recipe import Recipe
 
 
 def load_recipe(recipe: PathLike | Mapping[str, Any], data: PathLike | None = None) -> Recipe:
@@ -63,43 +16,47 @@ def load_recipe(recipe: PathLike | Mapping[str, Any], data: PathLike | None = No
     if isinstance(recipe, Mapping):
         keys, origin = _resolved(dict(recipe), Path.cwd(), folder, ()), "The recipe"
     else:
-        keys, origin = _read(existing_path(recipe), folder, ()), f"The recipe {recipe}"
-    try:
-        return Recipe.model_validate(_without_empty(keys))
-    except ValidationError as error:
-        raise RecipeError(f"{origin} cannot be used.\n{_explain(error)}") from None
+        keys, origin = _read(recipe_path(recipe), folder, ()), f"The recipe {recipe}"
+    return validated(Recipe, _without_empty(keys), origin)
+
+
+def recipe_path(recipe: PathLike, folder: Path = Path()) -> Path:
+    """A file, or else the one of geofish's own pipelines that has this name."""
+    path, own = (
+        folder / Path(recipe).expanduser(),
+        shipped("pipelines") / f"{Path(recipe).name}.yaml",
+    )
+    is_own = not path.is_file() and Path(recipe).name == str(recipe) and own.is_file()
+    return own if is_own else existing_path(path)
 
 
 def _read(path: Path, data: Path | None, chain: tuple[Path, ...]) -> dict[str, Any]:
     path = path.resolve()
     if path in chain or len(chain) > MAX_NESTING:
         raise RecipeError(f"These recipes extend one another without end: {listing(chain)}.")
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise RecipeError(
-            f"{path} is not a recipe; expected a YAML file of up to {MAX_BYTES:,} bytes."
-        )
-    try:
-        with path.open("rb") as file:
-            keys = yaml.load(file, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        raise RecipeError(f"Cannot read the recipe {path}: {error}") from None
+    keys = read_yaml(path, "recipe")
     if not isinstance(keys, dict):
         raise RecipeError(
             f"{path} is not a recipe; expected keys such as grid, period and variables. "
             "`geofish init` writes one to start from."
         )
-    return _resolved(keys, path.parent, data, (*chain, path))
+    is_own = path.parent == shipped("pipelines").resolve()
+    return _resolved(keys, path.parent, data or (Path.cwd() if is_own else None), (*chain, path))
 
 
 def _resolved(
     keys: dict, folder: Path, data: Path | None, chain: tuple[Path, ...]
 ) -> dict[str, Any]:
+    def absolute(path: Any, start: Path) -> Any:
+        is_path = isinstance(path, str | Path)
+        return str(start.resolve() / Path(path).expanduser()) if is_path else path
+
     def located(section: Any) -> Any:
-        if not isinstance(section, dict) or not isinstance(section.get("path"), str | Path):
+        if not isinstance(section, dict):
             return section
         return {
-            **section,
-            "path": str((data or folder).resolve() / Path(section["path"]).expanduser()),
+            key: absolute(value, data or folder) if key in ("path", "grid_file") else value
+            for key, value in section.items()
         }
 
     keys = dict(keys)
@@ -107,22 +64,27 @@ def _resolved(
         keys["records"] = located(keys["records"])
     if isinstance(keys.get("variables"), dict):
         keys["variables"] = {name: located(section) for name, section in keys["variables"].items()}
+    if catalogs := as_list(keys.get("catalogs")):
+        # A catalog goes with its recipe, wherever the data are.
+        is_list = isinstance(catalogs, list)
+        keys["catalogs"] = (
+            [absolute(path, folder) for path in catalogs] if is_list else absolute(catalogs, folder)
+        )
     if (base := keys.pop("extends", None)) is None:
         return keys
-    return _merged(_read(existing_path(folder / Path(str(base)).expanduser()), data, chain), keys)
+    return _overridden(_read(recipe_path(str(base), folder), data, chain), keys)
 
 
-def _merged(base: dict, override: dict) -> dict:
-    """Key by key; `null` takes a key out."""
-    merged = dict(base)
-    for key, value in override.items():
-        if value is None and key in base:
-            del merged[key]
-        elif isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value)
-        else:
-            merged[key] = value
-    return merged
+def _overridden(base: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    """A variable that is given files leaves its source behind, and the other way round."""
+    result = merged(base, keys)
+    both = [part["variables"] for part in (keys, result) if isinstance(part.get("variables"), dict)]
+    for name, own in both[0].items() if len(both) == 2 else ():
+        if isinstance(own, dict) and len(given := {"path", "source"} & set(own)) == 1:
+            (other,) = {"path", "source"} - given
+            if own[given.pop()] is not None:
+                both[1][name] = {key: value for key, value in both[1][name].items() if key != other}
+    return result
 
 
 def _without_empty(keys: dict) -> dict:
@@ -132,43 +94,3 @@ def _without_empty(keys: dict) -> dict:
         for key, value in keys.items()
         if value is not None or key not in Recipe.model_fields
     }
-
-
-def _explain(error: ValidationError) -> str:
-    problems = error.errors()
-    misspelt_in = {
-        problem["loc"][:-1] for problem in problems if problem["type"] == "extra_forbidden"
-    }
-    lines: dict[str, str] = {}
-    for problem in problems:
-        place, kind = problem["loc"], problem["type"]
-        if kind == "missing" and place[:-1] in misspelt_in:
-            continue
-        if kind == "extra_forbidden":
-            text = f"Unknown key. {suggestion(place[-1], _keys_at(place[:-1]))}"
-        elif kind == "missing":
-            text = "This key is missing."
-        elif kind == "value_error":
-            text = str(problem["ctx"]["error"])
-        elif kind in ("model_type", "dict_type"):
-            expected = f" such as {listing(list(_keys_at(place))[:5])}" if _keys_at(place) else ""
-            text = f"Found {problem['input']!r:.80}; expected keys{expected}, each with its value."
-        else:
-            text = f"Found {problem['input']!r:.80}. {problem['msg']}."
-        # pydantic adds the names of the types that it tried to the path.
-        name = ".".join(str(part) for part in place if part not in ("bool", "Years", "[key]"))
-        lines[name] = f"  {name}: {text}"
-    return "\n".join(list(lines.values())[:MOST_PROBLEMS_SHOWN])
-
-
-def _keys_at(place: tuple) -> dict[str, Any]:
-    """The keys of the section at a place in the recipe."""
-    section: Any = Recipe
-    for part in place:
-        if part in section.model_fields:
-            kinds, section = [section.model_fields[part].annotation], Section
-            for kind in kinds:
-                kinds += get_args(kind)
-                if isinstance(kind, type) and not get_args(kind) and issubclass(kind, Section):
-                    section = kind
-    return dict(section.model_fields)

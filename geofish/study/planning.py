@@ -51,10 +51,12 @@ class StudyPlan:
 
 
 def plan_recipe_cube(recipe: Recipe) -> CubePlan:
-    plan = plan_cube(recipe.grid.value(), recipe.period.value(), recipe.variable_keys())
-    plan.dataset.attrs["title"] = recipe.title
+    plan = plan_cube(
+        recipe.grid.value(), recipe.period.value(), recipe.variable_keys(), recipe.catalogs
+    )
+    plan.attrs["title"] = recipe.title
     if recipe.simulated:
-        plan.dataset.attrs["comment"] = "Made from simulated data."
+        plan.attrs["comment"] = "Made from simulated data."
     return plan
 
 

@@ -1,14 +1,21 @@
 """The keys of a recipe, and what each may hold."""
 
 import re
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from geofish.core.documents import Number, Section, Text, When, as_list
 from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.grid import Grid
-from geofish.core.period import Period, parse_when
+from geofish.core.period import Period
 
 MOST_SCENARIOS = 100
 MOST_LAG = 1000
@@ -18,43 +25,20 @@ _RESERVED = {
 }
 
 
-def _as_text(value: Any) -> Any:
-    """YAML reads 2009 as a number, and 2009-01-31 as a date."""
-    return (
-        str(value)
-        if isinstance(value, int | float | date) and not isinstance(value, bool)
-        else value
-    )
-
-
-def _as_date(value: Any) -> str:
-    parse_when(value)
-    return str(value)
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError(f"Found {str(value).lower()}; expected a number.")
-    return value
-
-
-Text = Annotated[str, BeforeValidator(_as_text)]
-When = Annotated[str, BeforeValidator(_as_date)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
 Share = Annotated[Number, Field(ge=0, le=1)]
-Names = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
+Names = Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-    def keys(self, *without: str) -> dict[str, Any]:
-        """What the recipe gave, as keyword arguments; the functions hold the defaults."""
-        return self.model_dump(exclude_none=True, exclude=set(without))
+def _as_depth(value: Any) -> Any:
+    if value is None or value == "bottom":
+        return value
+    try:
+        return TypeAdapter(Number, config={"allow_inf_nan": False}).validate_python(value)
+    except ValidationError:
+        raise ValueError(
+            f"Found {value!r:.80}; expected a number of metres that is finite, or bottom. For a "
+            "layer, use `derive: {layer_mean: [0, 100]}`."
+        ) from None
 
 
 class GridSection(Section):
@@ -91,16 +75,18 @@ class PeriodSection(Years):
 
 
 class VariableSection(Section):
-    path: Text
-    variable: Text | None = None
-    depth: Number | None = None
-    regrid: Literal["conservative", "bilinear", "nearest"] | None = None
+    path: Text | None = None
+    source: Text | None = None
+    variable: Text | list[Text] | None = None
+    depth: Annotated[Number | Literal["bottom"] | None, BeforeValidator(_as_depth)] = None
+    derive: Any = None
+    regrid: Literal["conservative", "linear", "bilinear", "nearest", "patch"] | None = None
     min_valid: Share | None = None
     min_coverage: Share | None = None
     climatology: bool | Years | None = None
     repeat: bool | None = None
     partial: bool | None = None
-    lags: Annotated[list[Annotated[int, Field(ge=0, le=MOST_LAG)]], BeforeValidator(_as_list)] = []
+    lags: Annotated[list[Annotated[int, Field(ge=0, le=MOST_LAG)]], BeforeValidator(as_list)] = []
     units: Text | None = None
     quantity: str | None = None
     missing_value: Number | None = None
@@ -109,16 +95,9 @@ class VariableSection(Section):
     step: str | None = None
     stamp: str | None = None
     select: dict[str, int | float | str] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_no_catalog(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and "source" in keys:
-            raise ValueError(
-                f"There is no catalog to look up the source '{keys['source']}' in. "
-                "Download the files, and give their `path`."
-            )
-        return keys
+    time_origin: When | None = None
+    calendar: str | None = None
+    grid_file: Text | None = None
 
 
 class RecordsSection(Section):
@@ -156,6 +135,7 @@ class Recipe(Section):
     simulated: bool = False
     grid: GridSection
     period: PeriodSection
+    catalogs: Annotated[list[Text], BeforeValidator(as_list)] = []
     variables: Annotated[dict[Text, VariableSection], Field(min_length=1)]
     records: RecordsSection | None = None
     target: Text = "cpue"

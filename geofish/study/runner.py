@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from geofish.core.errors import RecipeError
 from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
 from geofish.study.loading import load_recipe
@@ -49,7 +51,9 @@ def run(
     """
     checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
     stamps = [input_stamp(path) for path in _input_files(checked, folder)]
-    key = digest(checked.model_dump(), stamps, code_digest("."), library_versions())
+    key = digest(
+        checked.model_dump(), stamps, code_digest("."), library_versions(), _sources_key(checked)
+    )
     if summary := folder.finished(key):
         return Results(folder.root, summary["findings"], was_up_to_date=True)
 
@@ -67,6 +71,7 @@ def run_cube(
     checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
     _input_files(checked.model_copy(update={"records": None}), folder)
     plan = plan_recipe_cube(checked)
+    plan.require_access()
     folder.require_free(["cube.zarr"])
     with folder.writing():
         plan.write(folder.root / "cube.zarr")
@@ -83,8 +88,31 @@ def _output_folder(recipe: RecipeLike, out: PathLike | None) -> OutputFolder:
     return OutputFolder(Path("results", name) if out is None else Path(out))
 
 
+def _sources_key(recipe: Recipe) -> list[object]:
+    """Changes with the catalog's entries, when the cache is cleared, and daily while data may."""
+    sources = [(v.source, v.partial) for v in recipe.variables.values() if v.source]
+    if not sources:
+        return []
+    from geofish.core.cache import cache_generation
+    from geofish.sources.catalog import TIMELESS, find_entry, load_catalog
+
+    catalog, today = load_catalog(recipe.catalogs), np.datetime64("today", "D")
+    key: list[object] = [cache_generation()]
+    for source, is_partial in sources:
+        entry = find_entry(catalog, source)[1]
+        is_series = bool(set(entry.id) - set(TIMELESS))
+        may_change = is_partial or today <= entry.final_from(recipe.period.value().stop)
+        key.append([entry, today if is_series and may_change else None])
+    return key
+
+
 def _input_files(recipe: Recipe, folder: OutputFolder) -> list[Path]:
-    paths = [section.path for section in recipe.variables.values()]
+    paths = [
+        path
+        for section in recipe.variables.values()
+        for path in (section.path, section.grid_file)
+        if path
+    ]
     paths += [recipe.records.path] if recipe.records else []
     files = [file for path in paths for file in find_files(path)]
     for file in files:

@@ -19,6 +19,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
     """Make every output and publish them together; gives the findings."""
     plan, scenarios = plan_study(recipe), recipe.scenario_changes()
     names = [*fit_stage.output_names(recipe.models), *report_names(scenarios), "provenance.json"]
+    plan.cube.require_access()
     folder.require_free([*STORES, *names])
     with folder.writing():
         cube_path, maps_path = folder.stores / "cube.zarr", folder.stores / "maps.zarr"
@@ -40,7 +41,8 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
             reuse=folder.root / "maps.zarr",
         )
 
-        citations = [*filter(None, [plan.records.attrs.get("citation")]), *CITATIONS]
+        credited = [part.attrs.get("citation") for part in (plan.records, *cube.values())]
+        citations = [*dict.fromkeys(filter(None, credited)), *CITATIONS]
         assert recipe.records is not None
         study = Study(
             title=recipe.title,

@@ -1,5 +1,5 @@
 # A geofish recipe. Edit it, then:
-#   geofish check recipe.yaml    finds mistakes, and computes nothing
+#   geofish check recipe.yaml    finds mistakes, and lists downloads
 #   geofish run recipe.yaml      writes report.html, the maps, the scores and the models
 # Relative paths start from this file's folder, or from --data.
 
@@ -11,10 +11,13 @@ grid: {west: 130, east: -130, south: -50, north: 0, resolution: 5}
 # Both ends are included. The step is day, month, quarter or year.
 period: {start: 1999-01, end: 2009-12, step: month}
 
-# Each is a NetCDF file, a zarr store, a GeoTIFF or a glob; `geofish inspect FILE` shows what is in one.
+# Each has a `path` to files (`geofish inspect FILE` shows what is in one), or a `source` to
+# download from (`geofish catalog` lists them).
 variables:
   sst: {path: "fields/sst_*.nc", variable: sst}
-  # t150: {path: "fields/thetao_*.nc", variable: thetao, depth: 150}
+  # t150: {source: glorys, variable: temperature, depth: 150}
+  # z20: {path: "fields/thetao_*.nc", derive: {isotherm_depth: 20}}
+  # coast: {derive: distance_to_coast}
   # chl: {path: fields/chl.nc, variable: CHL, lags: [1, 2]}
   # mld: {path: fields/mld.nc, variable: mlotst, climatology: true}
 

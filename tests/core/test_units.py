@@ -53,5 +53,5 @@ def test_a_unit_of_something_else_does_not_convert(quantity, unit):
 
 def test_a_standard_name_outranks_the_variable_name():
     assert identify_quantity("temp").name == "temperature"
-    assert identify_quantity("temp", {"standard_name": "air_temperature"}) is None
+    assert identify_quantity("temp", {"standard_name": "soil_temperature"}) is None
     assert identify_quantity("x", {"standard_name": "sea_surface_temperature"}).name == "sst"

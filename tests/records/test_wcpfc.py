@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import geofish as gf
-from geofish.records import tables
+from geofish.tables import cells as tables
 
 TABLE = """YY,MM,LAT5,LON5,HHOOKS,ALB_C,ALB_N,YFT_C,YFT_N
 2009,1,10S,175W,20,0.6,40,0,0

@@ -142,7 +142,7 @@ def test_a_missing_unit_is_inferred_only_when_the_values_leave_one(saved):
 
 
 def test_an_unknown_variable_keeps_its_own_unit(saved):
-    result = gf.open_field(saved(field(293, [0], [0], "t2m", {"units": "K"})))
+    result = gf.open_field(saved(field(293, [0], [0], "d2m", {"units": "K"})))
 
     assert (result.compute().item(), result.attrs["units"]) == (293, "K")
 

@@ -19,7 +19,22 @@ KELVIN = 273.15
         ("formats/cmems/cmems_oc_l4_chl_monthly_motu.nc", "CHL", 0, ("2010-01-01", "month")),
         ("formats/cmems/glorys12_mlotst_peru_201811.nc", "mlotst", 0, ("2018-11-01", "day")),
         ("formats/cmems/ctd_bgc_o2.nc", "o2", 0, ("2023-12-31", "day")),
-        ("formats/era5/data_stream-moda_stepType-avgad.nc", "tp", 0, ("2005-01-01", "month")),
+        ("formats/era5/data_stream-moda_stepType-avgua.nc", "t2m", KELVIN, ("2005-01-01", "month")),
+        ("formats/era5/era5_newcds_expver0005.nc", "t2m", KELVIN, ("2025-11-01", "month")),
+        ("formats/cmems/GLORYS_NA_2012.nc", "thetao", 0, ("2012-01-01", "day")),
+        (
+            "formats/cmems/dt_blacksea_allsat_phy_l4_20160707_20200801.nc",
+            "sla",
+            0,
+            ("2016-07-07", "day"),
+        ),
+        ("formats/other/ersst.v5.202001.nc", "sst", 0, ("2020-01-01", "month")),
+        (
+            "formats/other/S20080012008031.L3m_MO_CHL_chlor_a_9km.nc",
+            "chlor_a",
+            0,
+            ("2008-01-01", "day"),
+        ),
         ("formats/era5/era5_oldcds_sst_tp_hourly.nc", "sst", KELVIN, ("2020-02-01", "hour")),
         ("formats/other/cmap_precip.mon.ltm.nc", "precip", 0, None),
         ("formats/other/cobe2_sst_1998.nc", "sst", 0, ("1998-01-01", "month")),
@@ -38,7 +53,7 @@ def test_values_equal_xarrays_at_the_same_places(data, path, variable, offset, f
         method="nearest",
         tolerance=1e-3,
     )
-    np.testing.assert_allclose(result, expected - offset, atol=1e-4, rtol=1e-6)
+    np.testing.assert_allclose(result.squeeze(), expected.squeeze() - offset, atol=1e-4, rtol=1e-6)
     if first_step:
         assert (str(result["time"].values[0])[:10], result["time"].attrs["step"]) == first_step
 
@@ -55,12 +70,7 @@ def test_depth_labelled_as_pressure_names_its_option(data):
 
     with pytest.raises(gf.InputError, match=r"millibar.*`depth_units`"):
         gf.open_field(path)
-    result = gf.open_field(path, depth_units="m", quantity="temperature")
+    result = gf.open_field(path, depth_units="m")
     assert result.attrs["depth"] == 105
     stored = xr.open_dataset(path)["potdsl"].squeeze()
     np.testing.assert_allclose(result, stored.where(stored > -1e30) - KELVIN, atol=1e-4)
-
-
-def test_a_curvilinear_model_grid_is_refused(data):
-    with pytest.raises(gf.InputError, match="curvilinear"):
-        gf.open_field(data / "formats/models/tos_Omon_CESM2-FV2_historical_r1i1p1f1_gn_200001.nc")

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import geofish as gf
 from tests.helpers import field, months, series
@@ -76,9 +77,37 @@ def test_steps_off_the_calendar_ask_for_the_step(opened, numbers):
         opened(numbers, "days since 2004-01-01")
 
 
-def test_days_of_a_360_day_year_are_refused(opened):
-    with pytest.raises(gf.InputError, match="360-day"):
-        opened([57, 58, 59, 60], "days since 2004-01-01", calendar="360_day")
+@pytest.mark.parametrize(
+    ("calendar", "year", "numbers", "options", "days", "sources"),
+    [
+        # 30 model days are spread over 31 real ones, and then over 28.
+        ("360_day", 2001, range(30), {}, 31, {0: 0, 14: 14, 15: 15, 16: 15, 30: 29}),
+        ("360_day", 2001, range(30, 60), {}, 28, {0: 0, 6: 6, 7: 8, 27: 29}),
+        (
+            "360_day",
+            2001,
+            np.arange(2.5, 60, 5),
+            {"stamp": "middle"},
+            59,
+            {4: 0, 5: 1, 30: 5, 31: 6, 58: 11},
+        ),
+        ("noleap", 2004, range(57, 61), {}, 5, {0: 0, 1: 1, 2: 1, 3: 2, 4: 3}),
+        ("all_leap", 2001, range(57, 62), {}, 4, {0: 0, 1: 1, 2: 3, 3: 4}),
+    ],
+)
+def test_a_models_days_are_laid_on_real_ones(
+    tmp_path, calendar, year, numbers, options, days, sources
+):
+    time = ("time", list(numbers), {"units": f"days since {year}-01-01", "calendar": calendar})
+    xr.Dataset({"v": ("time", np.arange(len(numbers)))}, {"time": time}).to_netcdf(
+        tmp_path / "v.nc"
+    )
+
+    result = gf.open_field(tmp_path / "v.nc", **options)
+
+    assert (len(result), result["time"].attrs["step"]) == (days, "day")
+    assert np.all(np.diff(result["time"]) == np.timedelta64(1, "D"))
+    assert {day: result.values[day] for day in sources} == sources
 
 
 @pytest.mark.parametrize(

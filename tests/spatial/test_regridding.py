@@ -270,7 +270,7 @@ def test_real_temperatures_agree_with_xarray_regrid(data):
     ("call", "message"),
     [
         (lambda f: gf.regrid(f, gf.Grid(50, 60, 0, 2, 2)), "lies outside the data .0° to 2°E"),
-        (lambda f: gf.regrid(f, gf.Grid(0, 2, 0, 2, 2), "linear"), "Did you mean 'bilinear'"),
+        (lambda f: gf.regrid(f, gf.Grid(0, 2, 0, 2, 2), "linaer"), "Did you mean 'linear'"),
         (lambda f: gf.regrid(f, gf.Grid(0, 2, 0, 2, 2), min_valid=50), "share from 0 to 1"),
         (
             lambda f: gf.regrid(f[::-1].sel(lat=slice(0, 2)), gf.Grid(0, 2, 0, 2, 2)),
@@ -282,13 +282,3 @@ def test_real_temperatures_agree_with_xarray_regrid(data):
 def test_bad_arguments_fail(call, message):
     with pytest.raises(gf.InputError, match=message):
         call(field(1, [0.5, 1.5], [0.5, 1.5]))
-
-
-def test_a_sheared_grid_is_refused_by_name():
-    y, x = np.meshgrid(np.arange(3.0), np.arange(3.0), indexing="ij")
-    source = xr.DataArray(
-        np.ones((3, 3)), {"lat": (("y", "x"), y + x / 2), "lon": (("y", "x"), x)}, ("y", "x")
-    )
-
-    with pytest.raises(gf.InputError, match="curvilinear"):
-        gf.regrid(source, gf.Grid(0, 2, 0, 2, 1))

@@ -71,7 +71,7 @@ def test_extends_overrides_key_by_key_and_paths_stay_with_their_file(load, tmp_p
         (BASE + "  sst: {path: other.nc}", "'sst' is given a second time on line 6"),
         (BASE + "  ../up: {path: other.nc}", "Cannot call a variable"),
         (BASE + "  depth: {path: other.nc}", "is taken"),
-        (BASE + "  chl: {source: glorys}", "no catalog"),
+        (BASE + "  chl: {source: glorys, depth: [0, 100]}", "layer_mean"),
         (BASE + "extends: recipe.yaml", "without end"),
         (BASE + "title: !!python/object/apply:os.getcwd []", "Cannot read the recipe"),
         (BASE + "title: " + "[" * 5000, "nested more than 20"),

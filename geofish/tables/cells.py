@@ -62,7 +62,15 @@ def read_table(
         (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x89HDF", b"CDF\x01", b"CDF\x02")
     ):
         raise InputError(f"{origin} is not a text table. Save the records as CSV.")
-    text = _decode(content, encoding, origin)
+    return table_in_text(_decode(content, encoding, origin), origin, is_header, expected)
+
+
+def read_text(path: Path) -> str:
+    _require_small(path.stat().st_size, str(path))
+    return path.read_text("utf-8-sig", errors="replace")
+
+
+def table_in_text(text: str, origin: str, is_header: IsHeader, expected: str) -> Table:
     header = _find_header(text, is_header)
     if header is None:
         first = next((line for line in _head_lines(text) if line.strip()), "")

@@ -8,7 +8,7 @@ import pandas as pd
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
 from geofish.core.steps import MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
-from geofish.records.numbers import is_missing, texts_of, unreadable
+from geofish.tables.numbers import is_missing, texts_of, unreadable
 
 _MONTHS = {**MONTH_NUMBERS, "sept": 9}
 _CLOCK = (

@@ -1,0 +1,64 @@
+"""The folder where downloads, and what is made from them, are kept between runs."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from geofish.core.files import files_in, read_json, remove_folder, write_json
+from geofish.core.steps import DAY
+
+# Named so that they cannot be taken for a user's own folders, wherever the cache is put.
+_PARTS = {name: f"geofish-{name}" for name in ("downloads", "series", "unpacked")}
+_CLEARED = "geofish-cleared.json"
+
+
+def cache_root() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("GEOFISH_CACHE") or user_cache_path("geofish")).expanduser()
+
+
+def cache_folder(part: str, key: str) -> Path:
+    return cache_root().resolve() / _PARTS[part] / key
+
+
+def cache_bytes() -> int:
+    files = (file for part in _PARTS.values() for file in files_in(cache_root() / part))
+    return sum(file.stat().st_size for file in files)
+
+
+def clear_cache() -> None:
+    for part in _PARTS.values():
+        remove_folder(cache_root() / part)
+    write_json(cache_root() / _CLEARED, time.time())
+
+
+def cache_generation() -> object:
+    """Changes each time the cache is cleared, so that a finished run fetches its data anew."""
+    return read_json(cache_root() / _CLEARED)
+
+
+@contextmanager
+def in_turn(folder: Path) -> Iterator[None]:
+    """Wait until no other run is filling this folder of the cache."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        yield
+
+
+def is_current(file: Path, final_from: np.datetime64 | None) -> bool:
+    """Whether a cached file can stand for what its producer has now.
+
+    The producer changes the data until `final_from`; a copy made before then lasts a day.
+    """
+    if not file.exists():
+        return False
+    made = file.stat().st_mtime
+    is_final = final_from is None or np.datetime64(int(made), "s") >= final_from
+    return bool(is_final or time.time() - made < DAY)

@@ -1,0 +1,1 @@
+"""Variables computed from others. Each function is lazy if its input is."""

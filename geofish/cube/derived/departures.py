@@ -1,0 +1,189 @@
+"""Departures from the usual state: anomalies and eddy kinetic energy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.graph_manipulation import bind
+from scipy.sparse import csr_array
+
+from geofish.core.errors import InputError
+from geofish.core.period import Period, When
+from geofish.core.steps import (
+    MIN_COVERAGE,
+    MONTHS_IN,
+    ONE_MONTH,
+    ONE_SECOND,
+    SECONDS,
+    format_time,
+    month_of,
+    season_of,
+    step_attributes,
+    time_spans,
+    time_step,
+)
+from geofish.cube.derived.inputs import label_of, labelled, require_field
+from geofish.cube.derived.pointwise import kinetic_energy, velocities
+from geofish.cube.temporal import MIN_SHARE_OF_YEARS, climatology, require_series
+from geofish.spatial.reduction import weighted_mean
+from geofish.spatial.weights import time_weights
+
+# Gets a name and the lazy usual state, and gives it back, perhaps from a cache.
+Keep = Callable[[str, Any], Any]
+_MONTHS_IN_TWO_YEARS = 24
+
+
+def anomaly(
+    field: xr.DataArray,
+    start: When | None = None,
+    end: When | None = None,
+    *,
+    smooth: bool = True,
+    keep: Keep | None = None,
+) -> xr.DataArray:
+    """A series less its usual value for the season, over the years from `start` to `end`.
+
+    Those are the whole series by default. A lazy field is read twice rather than held in memory.
+
+    Parameters
+    ----------
+    smooth : bool
+        For days, interpolate the usual value between the middles of the months.
+    keep : callable, optional
+        Gets a name and the lazy usual values, and gives them back; a cache, for example.
+    """
+    reference, period = _reference(field, start, end)
+    step, starts = time_step(field), time_spans(field).starts
+    if len(Period(period.start, period.end).spans.starts) < _MONTHS_IN_TWO_YEARS:
+        raise InputError(
+            f"The usual year would come from {period} alone, which leaves no anomaly. Give a "
+            "`start` and an `end` that span two years or more."
+        )
+    if step == "year":
+        usual, seasons, share = _mean(reference), np.zeros(len(starts), int), None
+    else:
+        cycle = "quarter" if step == "quarter" else "month"
+        usual = climatology(reference, cycle).transpose(cycle, ...).data
+        seasons, share = season_of(starts, cycle) - 1, None
+        if smooth and step not in MONTHS_IN:
+            seasons, share = _between_months(field)
+    result = _less(field, keep("usual", usual) if keep else usual, seasons, share)
+    how, label = f"anomaly from the usual season of {period}", f"anomaly of {label_of(field)}"
+    return labelled(result, field, how, label, field.attrs.get("units"))
+
+
+def eddy_kinetic_energy(
+    eastward: xr.DataArray,
+    northward: xr.DataArray,
+    start: When | None = None,
+    end: When | None = None,
+    *,
+    keep: Keep | None = None,
+) -> xr.DataArray:
+    """Half the squared departure of a current from its mean over `start` to `end`, in m2 s-2.
+
+    It holds only what the series resolves: monthly means have lost their short-lived eddies.
+    """
+    eddies = []
+    for name, part in zip("uv", velocities(eastward, northward), strict=True):
+        reference, period = _reference(part, start, end)
+        if reference.sizes["time"] < 2:
+            raise InputError(f"The mean current of {period} is its one step. Use a longer series.")
+        mean = keep(f"mean-{name}", _mean(reference)) if keep else _mean(reference)
+        eddies.append(_less(part, mean, np.zeros(part.sizes["time"], int), None))
+    how = f"eddy kinetic energy, with '{northward.name}', about the mean of {period}"
+    energy = kinetic_energy(*eddies)
+    return labelled(
+        energy, eastward, how, "eddy kinetic energy", "m2 s-2", quantity="kinetic_energy"
+    ).rename("eke")
+
+
+def _reference(
+    field: xr.DataArray, start: When | None, end: When | None
+) -> tuple[xr.DataArray, Period]:
+    require_field(field)
+    require_series(field)
+    spans, step = time_spans(field), time_step(field)
+    first, last = (
+        format_time(time, "day") for time in (spans.starts[0], spans.ends[-1] - ONE_SECOND)
+    )
+    period = Period(start or first, end or last, step if step in MONTHS_IN else "month")
+    weights = time_weights(spans, period.spans)
+    if (start or end) and weights.sum(axis=1).mean() < MIN_COVERAGE:
+        raise InputError(
+            f"The reference period is {period}, but '{field.name}' runs from {first} to {last}. "
+            "Choose a `start` and an `end` within it."
+        )
+    part = field.isel(time=slice(weights.indices.min(), weights.indices.max() + 1))
+    times = part["time"].assign_attrs(step_attributes(part["time"].values, step))
+    return part.assign_coords(time=times).transpose("time", ...), period
+
+
+def _mean(series: xr.DataArray) -> Any:
+    spans = time_spans(series)
+    lengths = (spans.ends - spans.starts) / ONE_SECOND
+    return weighted_mean(
+        series.data, {0: csr_array(lengths[None] / lengths.sum())}, MIN_SHARE_OF_YEARS
+    )
+
+
+def _between_months(field: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+    """The month whose middle comes before each step's, and how far the step is towards the next."""
+    starts, ends = time_spans(field)
+    months = np.arange(
+        starts[0].astype("datetime64[M]") - ONE_MONTH,
+        ends[-1].astype("datetime64[M]") + 3 * ONE_MONTH,
+    )
+    edges = months.astype(SECONDS).astype(np.int64)
+    middles = (starts.astype(np.int64) + ends.astype(np.int64)) / 2
+    position = np.interp(middles, (edges[:-1] + edges[1:]) / 2, np.arange(len(months) - 1))
+    return month_of(months[position.astype(int)]) - 1, (position % 1).astype(np.float32)
+
+
+def _less(
+    field: xr.DataArray, usual: Any, seasons: np.ndarray, share: np.ndarray | None
+) -> xr.DataArray:
+    series = field.transpose("time", ...)
+    share = np.zeros(len(seasons), np.float32) if share is None else share
+    if not isinstance(series.data, da.Array):
+        values = _subtract(series.data, np.asarray(usual), seasons, share)
+        return series.copy(data=values).transpose(*field.dims)
+    # Otherwise dask would hold every chunk, read once, until the usual values are known.
+    data = bind(series.data, usual, seed=usual.name) if isinstance(usual, da.Array) else series.data
+    usual = da.asarray(usual).rechunk((-1, *data.chunks[1:]))
+    by_step = [da.from_array(values, (data.chunks[0],)) for values in (seasons, share)]
+    axes = tuple(range(data.ndim))
+    values = da.blockwise(
+        *(
+            _subtract,
+            axes,
+            data,
+            axes,
+            usual,
+            (data.ndim, *axes[1:]),
+            by_step[0],
+            (0,),
+            by_step[1],
+            (0,),
+        ),
+        concatenate=True,
+        meta=np.empty((0,) * data.ndim, np.float32),
+    )
+    return series.copy(data=values).drop_encoding().transpose(*field.dims)
+
+
+def _subtract(
+    block: np.ndarray, usual: np.ndarray, seasons: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    result = np.empty(block.shape, np.float32)
+    for step, season in enumerate(seasons):
+        np.subtract(block[step], usual[season], out=result[step, ...])
+        if share[step]:
+            # Beside a month without a value, a day keeps its own month's.
+            later = usual[(season + 1) % len(usual)]
+            blended = result[step] - share[step] * (later - usual[season])
+            own = result[step] if share[step] < 0.5 else block[step] - later
+            result[step] = np.where(np.isnan(blended), own, blended)
+    return result

@@ -1,0 +1,100 @@
+"""Zipped and gzipped fields, unpacked once into the cache."""
+
+import gzip
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from geofish.core.cache import cache_folder, in_turn
+from geofish.core.errors import InputError, listing
+from geofish.core.files import atomic_file, input_stamp
+
+MAX_UNPACKED_BYTES = 100_000_000_000
+MAX_MEMBERS = 20_000
+FIELD_SUFFIXES = (
+    ".nc",
+    ".nc4",
+    ".cdf",
+    ".grib",
+    ".grb",
+    ".grib2",
+    ".grb2",
+    ".hdf",
+    ".tif",
+    ".tiff",
+)
+
+
+def first_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def holds_fields(path: Path) -> bool:
+    """Whether an archive has a gridded file in it, as opposed to tables."""
+    if path.suffix.lower() == ".gz":
+        return path.stem.lower().endswith(FIELD_SUFFIXES)
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return bool(_field_members(archive))
+
+
+def unpacked(path: Path, folder: Path | None = None) -> list[Path]:
+    """The fields in an archive, or else the file itself. The CDS sends zips whatever their name."""
+    is_zip = first_bytes(path) == b"PK\x03\x04"
+    if not is_zip and not first_bytes(path).startswith(b"\x1f\x8b"):
+        return [path]
+    folder = folder or cache_folder("unpacked", input_stamp(path))
+    try:
+        with in_turn(folder):
+            if is_zip:
+                return _unzipped(path, folder)
+            with gzip.open(path) as member:
+                return [_copied(member, folder / path.name.removesuffix(".gz"), path)]
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"Cannot unpack {path} ({error}). It may be cut short.") from None
+
+
+def _field_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [
+        member
+        for member in archive.infolist()
+        if member.filename.lower().endswith(FIELD_SUFFIXES) and "__MACOSX" not in member.filename
+    ]
+
+
+def _unzipped(path: Path, folder: Path) -> list[Path]:
+    with zipfile.ZipFile(path) as archive:
+        members, files = _field_members(archive), []
+        if not 0 < len(members) <= MAX_MEMBERS:
+            raise InputError(
+                f"{path} holds {listing(archive.namelist())}; expected 1 to {MAX_MEMBERS:,} "
+                f"files ending in {listing(FIELD_SUFFIXES)}."
+            )
+        _require_within_limit(sum(member.file_size for member in members), path)
+        for number, member in enumerate(members):
+            name = PurePosixPath(member.filename.replace("\\", "/")).name
+            with archive.open(member) as content:
+                files.append(_copied(content, folder / str(number) / name, path))
+        return files
+
+
+def _copied(content: IO[bytes] | gzip.GzipFile, target: Path, archive: Path) -> Path:
+    if not target.exists():
+        with atomic_file(target) as temporary, temporary.open("wb") as file:
+            while piece := content.read(1 << 22):
+                file.write(piece)
+                _require_within_limit(file.tell(), archive)
+    return target
+
+
+def _require_within_limit(size: int, archive: Path) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{archive} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes, which is the limit. "
+            "Unpack it yourself, and name the files."
+        )

@@ -1,0 +1,1 @@
+"""Producers' habits that a file's own attributes do not describe, one module for each family."""

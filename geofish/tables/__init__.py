@@ -1,0 +1,1 @@
+"""Text tables as people save them: their cells, numbers and dates."""
