@@ -40,7 +40,9 @@ _SIGNS = {
         ("longitude",),
         ("degrees_east", "degree_east", "degrees_e", "degree_e", "degreese", "degreee"),
     ),
-    "time": _Signs(("time", "valid_time", "time_counter", "date", "t"), ("time",)),
+    "time": _Signs(
+        ("time", "valid_time", "time_counter", "ocean_time", "scrum_time", "date", "t"), ("time",)
+    ),
     "month": _Signs(("month",)),
     "quarter": _Signs(("quarter",)),
     "year": _Signs(("year",)),

@@ -13,6 +13,8 @@ from geofish.core.steps import DAY
 
 # Named so that they cannot be taken for a user's own folders, wherever the cache is put.
 _PARTS = {name: f"geofish-{name}" for name in ("downloads", "series", "unpacked")}
+# When data are final that their producer has yet to complete.
+NEVER = np.datetime64("2262-01-01", "s")
 _CLEARED = "geofish-cleared.json"
 
 
@@ -52,13 +54,17 @@ def in_turn(folder: Path) -> Iterator[None]:
         yield
 
 
-def is_current(file: Path, final_from: np.datetime64 | None) -> bool:
-    """Whether a cached file can stand for what its producer has now.
+def expiry(file: Path, final_from: np.datetime64 | None) -> float:
+    """Until when a cached file can stand for what its producer has, in seconds since 1970.
 
     The producer changes the data until `final_from`; a copy made before then lasts a day.
     """
     if not file.exists():
-        return False
+        return 0
     made = file.stat().st_mtime
     is_final = final_from is None or np.datetime64(int(made), "s") >= final_from
-    return bool(is_final or time.time() - made < DAY)
+    return np.inf if is_final else made + DAY
+
+
+def is_current(file: Path, final_from: np.datetime64 | None) -> bool:
+    return time.time() < expiry(file, final_from)

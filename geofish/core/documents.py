@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from geofish.core.errors import RecipeError, listing, suggestion
+from geofish.core.errors import RecipeError, listing, suggestion, without_secrets
 from geofish.core.period import parse_when
 
 MAX_BYTES = 1_000_000
@@ -140,6 +140,7 @@ def _explain(error: ValidationError, schema: type[Section]) -> str:
     lines: dict[str, str] = {}
     for problem in problems:
         place, kind = problem["loc"], problem["type"]
+        found = without_secrets(repr(problem["input"]))[:80]
         if kind == "missing" and place[:-1] in misspelt_in:
             continue
         if kind == "extra_forbidden":
@@ -151,9 +152,9 @@ def _explain(error: ValidationError, schema: type[Section]) -> str:
         elif kind in ("model_type", "dict_type"):
             known = list(_keys_at(schema, place))
             expected = f" such as {listing(known[:5])}" if known else ""
-            text = f"Found {problem['input']!r:.80}; expected keys{expected}, each with its value."
+            text = f"Found {found}; expected keys{expected}, each with its value."
         else:
-            text = f"Found {problem['input']!r:.80}. {problem['msg']}."
+            text = f"Found {found}. {problem['msg']}."
         # pydantic adds the names of the types that it tried to the path.
         name = ".".join(str(part) for part in place if not _TYPE_NAME.fullmatch(str(part)))
         lines[name] = f"  {name}: {text}"

@@ -1,5 +1,6 @@
 """The errors that a user can put right. Each says what was found, expected, and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -51,6 +52,11 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
             f"{purpose} needs {module}, which is not installed. In geofish's folder, run: "
             f'pip install ".[{extra}]"'
         )
+
+
+def without_secrets(text: str) -> str:
+    """Text whose addresses have lost their logins and queries, either of which may hold one."""
+    return re.sub(r"(://)(?:[^/\s]*@)?([^?#\s'\"]*)[^\s'\"]*", r"\1\2", text)
 
 
 def listing(names: Iterable[object]) -> str:

@@ -92,6 +92,7 @@ QUANTITIES = {
                 "bottomt",
                 "tob",
                 "votemper",
+                "toce",
                 "potdsl",
             ),
             standard_names=(
@@ -112,7 +113,7 @@ QUANTITIES = {
         Quantity(
             "salinity",
             "salinity",
-            aliases=("so", "salt", "psal", "s_an", "vosaline"),
+            aliases=("so", "salt", "psal", "s_an", "vosaline", "soce"),
             standard_names=("sea_water_salinity", "sea_water_practical_salinity"),
             **_SALINITY,
         ),
@@ -256,7 +257,7 @@ QUANTITIES = {
             "mg m-2 day-1",
             (-1000, 200_000),
             "algae",
-            aliases=("intpp",),
+            aliases=("intpp", "npp"),
             standard_names=(
                 "net_primary_mole_productivity_of_biomass_expressed_as_carbon_by_phytoplankton",
                 "primary_productivity_of_biomass_expressed_as_carbon",

@@ -61,6 +61,11 @@ class CubePlan:
     def inputs(self) -> list[Path]:
         return list({file: None for own in self.variables.values() for file in own.inputs})
 
+    def expires(self) -> float | None:
+        """When some fetched data must be asked for again, in seconds since 1970, if ever."""
+        soonest = min((remote.expires() for remote in self.remote.values()), default=np.inf)
+        return soonest if soonest < np.inf else None
+
     def require_access(self) -> None:
         """Refuse, without the network, if a login or a library that a download needs is missing."""
         for name, remote in self.remote.items():
@@ -187,7 +192,8 @@ def _plan_local(spec: VariableSpec, grid: Grid, period: Period) -> _Planned:
         wanted = None if spec.climatology is True else window.spans
         sources.append(cut_source(source, spec, grid, wanted, window.step))
     parts = on_grid([source.field() for source in sources], spec, grid, period)
-    if not spec.climatology:
+    # A climatology must not take in the years that were read only as an anomaly's reference.
+    if not spec.climatology or (spec.references and spec.climatology is not True):
         parts = over_steps(parts, spec, window.spans, window.step)
     if spec.entry:
         parts[""].attrs |= {"licence": spec.entry.licence, "citation": spec.entry.citation}

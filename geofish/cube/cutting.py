@@ -114,10 +114,14 @@ def _cut_to_grid(source: Source, spec: VariableSpec, grid: Grid) -> Source:
 def _cut_mesh(source: Source, spec: VariableSpec, grid: Grid) -> Source:
     assert source.mesh is not None
     whole, window = source.mesh, source.mesh.window(spec.box(grid), STENCIL + spec.margin)
-    # A global model's only holes are its land.
-    if not whole.is_circle and not spec.step_named("box_mean"):
-        is_inside = np.diff(mesh_weights(whole[window], grid, "nearest").indptr) > 0
-        _require_inside(bool(is_inside.all()), spec, grid, f"a curvilinear grid within {whole.box}")
+    if not spec.step_named("box_mean"):
+        if whole.is_circle:
+            # A global model's only holes are its land, but it may have been cut to a band.
+            south, north = whole.box.widened(whole.widest_degrees)[2:]
+            is_inside = south <= grid.lat[0] and grid.lat[-1] <= north
+        else:
+            is_inside = np.diff(mesh_weights(whole[window], grid, "nearest").indptr).all()
+        _require_inside(bool(is_inside), spec, grid, f"a curvilinear grid within {whole.box}")
     for dim, part, size in zip(MESH_DIMS, window, whole.lat.shape, strict=True):
         source = source.take(dim, np.arange(size)[part])
     return source

@@ -162,6 +162,8 @@ def _read_step(given: Any) -> Step:
 def _checked(name: str, key: str, value: Any, kind: Any) -> Any:
     if value is inspect.Parameter.empty:
         raise InputError(f"'{name}' needs its `{key}`, as in {{{name}: {{{key}: ...}}}}.")
+    if key == "steps" and isinstance(value, int):
+        history.require_count(value)
     if key in ("start", "end"):
         return value if value is None else str(value)
     try:

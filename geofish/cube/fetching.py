@@ -1,7 +1,7 @@
 """A variable from a service: planned without the network, then fetched and reduced step by step."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,13 @@ import xarray as xr
 
 from geofish.core.axes import coordinate
 from geofish.core.cache import cache_folder, in_turn
-from geofish.core.errors import InputError, ServiceError, StoreError, require_choice
+from geofish.core.errors import (
+    InputError,
+    ServiceError,
+    StoreError,
+    require_choice,
+    without_secrets,
+)
 from geofish.core.files import code_digest, digest, output_stamp
 from geofish.core.grid import Grid
 from geofish.core.period import FIRST_YEAR, LAST_YEAR, Period, parse_when
@@ -28,8 +34,8 @@ from geofish.cube.cutting import WAY_OUT, cut_source, source_spans
 from geofish.cube.from_profiles import gridded_profiles
 from geofish.cube.reducing import Parts, empty_map_error, on_grid, over_steps, refusing_empty_maps
 from geofish.cube.series_cache import SeriesCache
-from geofish.cube.specs import VariableSpec
-from geofish.sources.catalog import TIMELESS, without_secrets
+from geofish.cube.specs import VariableSpec, require_named_years
+from geofish.sources.catalog import TIMELESS
 from geofish.sources.services.registry import service_of
 from geofish.sources.services.request import USUAL_DEGREES, Request
 from geofish.sources.services.transfer import AbsentError
@@ -46,6 +52,7 @@ class RemoteVariable:
     def __init__(self, spec: VariableSpec, grid: Grid, period: Period) -> None:
         assert spec.entry is not None
         self.spec, self.entry, self.grid, self.period = spec, spec.entry, grid, period
+        require_named_years(spec)
         self.window, self.service = spec.window(period), service_of(spec.entry)
         self.step = self._own_step()
         self.is_series = self.step not in TIMELESS
@@ -170,10 +177,11 @@ class RemoteVariable:
                 cut_source(s, spec, self.grid, steps if self.is_series else None, step)
                 for s in sources
             ]
-            parts = on_grid([s.field() for s in sources], spec, self.grid, self.period, self._kept)
+            has_reference = all(_covered(sources, years.spans).all() for years in spec.references)
             if self.is_series:
-                is_complete = time_weights(source_spans(sources[0]), steps).sum(axis=1) > 1 - 1e-9
-                is_complete |= steps.ends <= source_spans(sources[0]).ends[-1]
+                is_complete = _covered(sources, steps) & has_reference
+            keep = partial(self._kept, is_final=has_reference)
+            parts = on_grid([s.field() for s in sources], spec, self.grid, self.period, keep)
             parts = over_steps(self._checked(parts), spec, steps, step)
         self.cache.describe(self._labelled(parts, version), version)
         may_be_empty = spec.partial or spec.step_named("fill_gaps") or spec.climatology
@@ -195,6 +203,9 @@ class RemoteVariable:
             if may_lack:
                 return None
             raise
+        except InputError as error:
+            hint = "give the dataset's true step in its catalog, as in `id: {day: ...}`"
+            raise type(error)(str(error).replace("state the true `step`", hint)) from None
         for source in sources:
             if ("time" in source.coords) != self.is_series:
                 kind = "a series" if "time" in source.coords else "not a series"
@@ -215,14 +226,20 @@ class RemoteVariable:
 
     def _checked(self, parts: Parts) -> Parts:
         """One empty day would pass unseen in a month's mean. A flag is set wherever data are."""
-        if self.entry.gaps or self.spec.partial or not self.is_series:
+        if self.entry.gaps or not self.is_series:
             return parts
+        remedy = "Change those, or set `gaps: true` in the catalog if such steps are usual there."
         suffix, part = list(parts.items())[-1]
-        return {**parts, suffix: refusing_empty_maps(part.rename(self.spec.name), time_step(part))}
+        return {
+            **parts,
+            suffix: refusing_empty_maps(part.rename(self.spec.name), time_step(part), remedy),
+        }
 
-    def _kept(self, name: str, usual: Any) -> Any:
+    def _kept(self, name: str, usual: Any, *, is_final: bool) -> Any:
         final_from = self._final_from(max(years.stop for years in self.spec.references))
-        return self.cache.kept(name, usual, final_from, f"Averaging {self.spec.name}")
+        return self.cache.kept(
+            name, usual, final_from, f"Averaging {self.spec.name}", is_final=is_final
+        )
 
     def _labelled(self, parts: Parts, version: str) -> Parts:
         about = {
@@ -238,17 +255,21 @@ class RemoteVariable:
         attrs = {key: value for key, value in {**parts[""].attrs, **about}.items() if value != ""}
         return {**parts, "": parts[""].drop_attrs(deep=False).assign_attrs(attrs)}
 
+    def expires(self) -> float:
+        """When the first of the fetched steps must be asked for again, in seconds since 1970."""
+        return min(self.cache.expiry(label, date) for label, date in self._final_dates().items())
+
     def _files(self) -> list[Path | None]:
         if not self.cache.is_described:
             return [None] * len(self.labels)
-        latest = max(
-            (years.stop for years in self.spec.references), default=self.window.spans.ends[0]
+        return [self.cache.held(label, date) for label, date in self._final_dates().items()]
+
+    def _final_dates(self) -> dict[str, np.datetime64 | None]:
+        ends = self.window.spans.ends
+        ends = np.maximum(
+            ends, max((years.stop for years in self.spec.references), default=ends[0])
         )
-        ends = np.maximum(self.window.spans.ends, latest)
-        return [
-            self.cache.held(label, self._final_from(end))
-            for label, end in zip(self.labels, ends, strict=False)
-        ]
+        return {label: self._final_from(end) for label, end in zip(self.labels, ends, strict=False)}
 
     def _final_from(self, end: np.datetime64) -> np.datetime64 | None:
         return self.entry.final_from(end) if self.is_series else None
@@ -316,6 +337,11 @@ class RemoteVariable:
         attrs["quantity"] = quantity.name if quantity else "other"
         values = da.empty([len(axis[1]) for axis in coords.values()], dtype=np.float32, chunks=-1)
         return xr.DataArray(values, coords, tuple(coords), name, attrs)
+
+
+def _covered(sources: list[Source], steps: Spans) -> np.ndarray:
+    shares = [time_weights(source_spans(source), steps).sum(axis=1) for source in sources]
+    return np.min(shares, axis=0) > 1 - 1e-9
 
 
 def _union(periods: list[Spans]) -> Spans:

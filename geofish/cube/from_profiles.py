@@ -15,7 +15,7 @@ from geofish.core.grid import Grid
 from geofish.core.steps import Spans, all_seasons, season_of
 from geofish.cube.gridding import as_gridded, binned
 from geofish.cube.reducing import Parts, derived_parts, parts_of
-from geofish.cube.specs import VariableSpec
+from geofish.cube.specs import VariableSpec, require_named_years
 from geofish.sources.profiles import best_copies, no_profiles, profile_quantity, read_float
 
 STEPS_IN_A_BLOCK = 12
@@ -39,6 +39,12 @@ def gridded_profiles(
             raise InputError(
                 f"'{unfit.name}' needs a gridded source, not profiles. Use boa or roemmich_gilson."
             )
+    if spec.step_named("rolling_mean"):
+        raise InputError(
+            "A running mean of profiles would have no true count or error. Use a longer `step` "
+            "in the period, or a gridded source."
+        )
+    require_named_years(spec)
     like = _values(no_profiles(profile_quantities(spec)), spec)
     token = digest([input_stamp(file) for file in files], spec, grid)
     tables = [

@@ -26,6 +26,7 @@ from geofish.cube.temporal import climatology, mean_over_steps, resample
 from geofish.cube.vertical import at_bottom, at_depth
 from geofish.spatial.regridding import is_map, regrid
 
+_REMEDY = f"Change those, lower `min_valid` or `min_coverage`, {WAY_OUT}"
 # A field under "", and what goes with it under each suffix.
 Parts = dict[str, xr.DataArray]
 
@@ -149,7 +150,7 @@ def _usual_year(
     return part
 
 
-def refusing_empty_maps(variable: xr.DataArray, step: str) -> xr.DataArray:
+def refusing_empty_maps(variable: xr.DataArray, step: str, remedy: str = _REMEDY) -> xr.DataArray:
     """A map with no value at all is a fault of its source, and must not be stored as finished."""
     if "depth" in variable.dims:
         return variable
@@ -159,16 +160,22 @@ def refusing_empty_maps(variable: xr.DataArray, step: str) -> xr.DataArray:
         dict.fromkeys(range(bool(timing), variable.ndim), -1)
     )
     checked = da.map_blocks(
-        _refuse_empty, whole_maps, str(variable.name), timing, labels, step, meta=whole_maps._meta
+        _refuse_empty,
+        whole_maps,
+        str(variable.name),
+        timing,
+        labels,
+        step,
+        remedy,
+        meta=whole_maps._meta,
     )
     return variable.copy(data=checked)
 
 
-def empty_map_error(name: str, when: str) -> InputError:
+def empty_map_error(name: str, when: str, remedy: str = _REMEDY) -> InputError:
     return InputError(
         f"Variable '{name}' has no value anywhere on the grid{when}. The grid may be all land, "
-        "the depth below the sea floor, or the data empty there. Change those, lower `min_valid` "
-        f"or `min_coverage`, {WAY_OUT}"
+        f"the depth below the sea floor, or the data empty there. {remedy}"
     )
 
 
@@ -178,6 +185,7 @@ def _refuse_empty(
     timing: str | None,
     labels: np.ndarray | None,
     step: str,
+    remedy: str,
     block_info: Any = None,
 ) -> np.ndarray:
     is_empty = np.isnan(block.reshape(len(block) if timing else 1, -1)).all(axis=1)
@@ -187,4 +195,4 @@ def _refuse_empty(
     if labels is not None:
         label = labels[block_info[0]["array-location"][0][0] + int(np.argmax(is_empty))]
         when = f" in {format_time(label, step) if timing == 'time' else f'{timing} {label}'}"
-    raise empty_map_error(name, when)
+    raise empty_map_error(name, when, remedy)

@@ -11,13 +11,12 @@ import xarray as xr
 
 from geofish.core import progress
 from geofish.core.axes import coordinate
-from geofish.core.cache import is_current
+from geofish.core.cache import NEVER, expiry, is_current
 from geofish.core.errors import StoreError
 from geofish.core.files import atomic_file, digest, output_stamp, read_json, write_json
 from geofish.cube.reducing import Parts
 
 CELLS_IN_A_BLOCK = 4_000_000
-NEVER = np.datetime64("2262-01-01", "s")
 
 
 class SeriesCache:
@@ -36,6 +35,11 @@ class SeriesCache:
     def held(self, label: str, final_from: np.datetime64 | None) -> Path | None:
         files = ((self._file(label, True), final_from), (self._file(label, False), NEVER))
         return next((file for file, date in files if is_current(file, date)), None)
+
+    def expiry(self, label: str, final_from: np.datetime64 | None) -> float:
+        return max(
+            expiry(self._file(label, True), final_from), expiry(self._file(label, False), NEVER)
+        )
 
     def keep_only(self, version: str) -> None:
         """Steps of two versions of a dataset must never make one series."""
@@ -87,12 +91,18 @@ class SeriesCache:
             self._save(label, [np.full(shape, np.nan, np.float32)] * len(like), False)
 
     def kept(
-        self, name: str, values: Any, final_from: np.datetime64 | None, description: str
+        self,
+        name: str,
+        values: Any,
+        final_from: np.datetime64 | None,
+        description: str,
+        *,
+        is_final: bool,
     ) -> Any:
         """An array that the steps are made from, computed only if it is not held."""
         if not (file := self.held(name, final_from)):
-            self._save(name, progress.compute(description, values), True)
-            file = self._file(name, True)
+            self._save(name, progress.compute(description, values), is_final)
+            file = self._file(name, is_final)
         return _load(file)[0]
 
     def parts(self, files: list[Path], coords: dict[str, tuple]) -> Parts:

@@ -19,13 +19,13 @@ from geofish.core.errors import (
 from geofish.core.files import PathLike
 from geofish.core.grid import Box, Grid
 from geofish.core.period import Period
-from geofish.core.quantities import QUANTITIES
+from geofish.core.quantities import QUANTITIES, identify_quantity
 from geofish.core.steps import MIN_COVERAGE, ONE_DAY, shift_time
 from geofish.cube.derivations import Step, read_steps
 from geofish.cube.derived.fronts import front_reach
 from geofish.cube.derived.geography import box_of
 from geofish.sources.catalog import Catalog, Entry, find_entry
-from geofish.sources.options import FileOptions
+from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.spatial.regridding import MIN_VALID
 
 # Source cells kept around the grid, for interpolation and for the edges of uneven cells.
@@ -65,7 +65,8 @@ class VariableSpec:
         """The catalog's options for one of the inputs, under the user's own."""
         if self.entry is None:
             return self.file
-        known = {"quantity": variable} if variable in QUANTITIES else {}
+        known: dict[str, Any] = {"usual_units": self.entry.variables[variable].units}
+        known |= {"quantity": variable} if variable in QUANTITIES else {}
         own = {key: value for key, value in vars(self.file).items() if value is not None}
         return FileOptions(
             **{**known, **self.entry.options, **self.entry.variables[variable].options, **own}
@@ -96,7 +97,7 @@ class VariableSpec:
         )
         ahead = sum(step.settings["steps"] for step in self.derive if step.name == "lag")
         first, stop = (
-            shift_time(np.array([time]), period.step, -max(count, 0))[0].astype("datetime64[D]")
+            shift_time(np.array([time]), period.step, -count)[0].astype("datetime64[D]")
             for time, count in ((period.start, back), (period.stop, ahead))
         )
         return Period(first, stop - ONE_DAY, period.step)
@@ -112,7 +113,7 @@ class VariableSpec:
 
 
 _OWN_KEYS = {f.name for f in fields(VariableSpec)} - {"name", "inputs", "entry", "file"}
-_FILE_KEYS = {f.name for f in fields(FileOptions)}
+_FILE_KEYS = set(OPTION_NAMES)
 
 
 def read_spec(
@@ -150,6 +151,15 @@ def read_spec(
     return spec
 
 
+def require_named_years(spec: VariableSpec) -> None:
+    """For a service or profiles, "the whole series" would grow with each download."""
+    if spec.climatology is True:
+        raise InputError(
+            f"A climatology of {spec.origin} needs its years, as in "
+            "`climatology: {start: 2004, end: 2023}`."
+        )
+
+
 def _require_sound(spec: VariableSpec) -> None:
     require_choice("regridding method", spec.regrid, MIN_VALID)
     require_share("min_coverage", spec.min_coverage)
@@ -185,13 +195,13 @@ def _with_preset(name: str, keys: dict[str, Any], entry: Entry) -> dict[str, Any
     preset = entry.presets.get(entry.key_of(wanted) or "") if isinstance(wanted, str) else None
     if preset is None or has_own_inputs:
         return keys
-    steps = [
-        step
-        for given in (preset, keys)
-        if (own := given.get("derive"))
-        for step in (own if isinstance(own, list) else [own])
-    ]
-    return {**preset, **keys, "variable": preset.get("variable"), "derive": steps}
+    # The user's own settings take the place of the preset's.
+    own, usual = (read_steps(given.get("derive")) for given in (keys, preset))
+    steps = [*(step for step in usual if all(step.name != other.name for other in own)), *own]
+    if any(step.stage == "column" for step in own):
+        preset = {key: value for key, value in preset.items() if key != "depth"}
+    derive = [{step.name: step.settings} for step in steps]
+    return {**preset, **keys, "variable": preset.get("variable"), "derive": derive}
 
 
 def _inputs(
@@ -213,8 +223,10 @@ def _inputs(
     if entry is None:
         return tuple(named)
     only, *others = entry.variables
-    # A lone variable answers to any name, unless that is another quantity's.
-    is_misnamed = name in QUANTITIES and not entry.key_of(name) and not steps
+    # A lone variable answers to any name, unless that is another quantity's or may be a preset's.
+    is_misnamed = not entry.key_of(name) and (
+        identify_quantity(name) or (entry.presets and not steps)
+    )
     if "variable" not in keys and usual == (None,) and not others and not is_misnamed:
         return (only,)
     for wanted in named:

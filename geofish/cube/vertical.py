@@ -82,6 +82,10 @@ def depth_weights(levels: np.ndarray, depth: float, name: str) -> csr_array:
 
 def _single_level(field: xr.DataArray, depth: float) -> xr.DataArray:
     level = field.coords.get("depth", field.attrs.get("depth"))
+    if isinstance(level, str):
+        raise InputError(
+            f"'{field.name}' is {level}, so it has no value at {depth:g} m. Use all levels."
+        )
     if level is None and depth != 0:
         raise InputError(
             f"'{field.name}' has no depth axis, so it cannot be taken at {depth:g} m. "

@@ -11,14 +11,18 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from geofish.core.documents import Number, Section, Text, When, merged, read_yaml, validated
-from geofish.core.errors import InputError, RecipeError, require_choice, suggestion
+from geofish.core.errors import InputError, RecipeError, require_choice, suggestion, without_secrets
 from geofish.core.files import PathLike, existing_path, input_stamp, shipped
 from geofish.core.grid import parse_resolution
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import ONE_DAY, step_seconds
-from geofish.sources.options import FileOptions
+from geofish.sources.options import OPTION_NAMES, FileOptions
 
 TIMELESS = ("static", "climatology")
+PLACEHOLDERS = ("name", "year", "month", "day", "day_of_year")
+_WEB = ("https", "http")
+_SCHEMES: dict[str, tuple[str, ...]] = dict.fromkeys(("erddap", "opendap", "cmip6"), _WEB)
+_SCHEMES |= {"url": (*_WEB, "ftp"), "argo": (*_WEB, "ftp"), "zarr": (*_WEB, "gs")}
 Ids = Annotated[
     dict[str, Text],
     BeforeValidator(lambda ids: {"month": ids} if isinstance(ids, str) else ids),
@@ -78,11 +82,33 @@ class Entry(Section):
         for variable in self.variables.values():
             options = {**self.options, **variable.options}
             for key in options:
-                require_choice("option", key, FileOptions.__dataclass_fields__)
+                require_choice("option", key, OPTION_NAMES)
+            if "step" in options:
+                raise InputError("Give the step with the id, as in `id: {day: ...}`.")
             FileOptions(**options)
             for step in set(variable.id or self.id) - set(TIMELESS):
                 step_seconds(step)
+            for address in [
+                *(variable.id or self.id).values(),
+                *([self.base.id] if self.base else []),
+            ]:
+                self._require_address(address)
         return self
+
+    def _require_address(self, address: str) -> None:
+        schemes = _SCHEMES.get(self.service, ())
+        if schemes and address.partition("://")[0] not in schemes:
+            raise InputError(
+                f"The id '{without_secrets(address)}' is not an address; expected one that begins "
+                f"{' or '.join(f'{scheme}://' for scheme in schemes)}. For local files, give a "
+                "variable a `path`."
+            )
+        for found in re.findall(r"\{(.*?)\}", address):
+            require_choice(
+                "placeholder in an id",
+                found,
+                PLACEHOLDERS if self.service in ("url", "opendap") else (),
+            )
 
     @property
     def degrees(self) -> float | None:
@@ -108,11 +134,6 @@ class _Catalog(Section):
 
 
 Catalog = dict[str, Entry]
-
-
-def without_secrets(url: str) -> str:
-    """An address without its login or query, either of which may hold one."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
 
 
 def catalog_files(more: Iterable[PathLike] = ()) -> list[Path]:

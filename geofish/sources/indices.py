@@ -9,13 +9,21 @@ import xarray as xr
 
 from geofish.core.errors import InputError
 from geofish.core.steps import MONTH_NUMBERS, SELECTION, Spans, shift_time, step_of_length
-from geofish.tables.cells import SEPARATORS, Table, plain_name, read_text, table_in_text
+from geofish.tables.cells import (
+    LINES_ABOVE_HEADER,
+    SEPARATORS,
+    Table,
+    plain_name,
+    read_text,
+    table_in_text,
+)
 from geofish.tables.dates import dates_from_parts, read_dates
 from geofish.tables.numbers import is_missing, read_numbers
 
 # A running mean of three months is labelled by its middle one.
 _SEASONS = {("djfmamjjasondj")[month : month + 3]: month + 1 for month in range(12)}
 _MONTHS = MONTH_NUMBERS | _SEASONS | {"sept": 9}
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ROLES = {
     "time": ("time", "date", "datetime", "yearmonth"),
     "year": ("year", "yr", "yyyy", "yy"),
@@ -31,9 +39,18 @@ _EXPECTED = (
 
 def open_index_table(path: Path) -> xr.Dataset:
     """Each column of numbers as a series. A table with a column for each month is one series."""
-    text, declared = _with_header(_with_separators(read_text(path)))
+    as_saved = read_text(path)
+    separated = _with_separators(as_saved)
+    text, declared = _with_header(separated)
     table = table_in_text(text, str(path), _is_header, _EXPECTED)
     cells, roles = table.cells, _roles(list(table.cells))
+    for line in (
+        cells.index[:-1][cells.iloc[:-1, -1] == ""][:1] if separated is not as_saved else ()
+    ):
+        raise InputError(
+            f"Line {line} of {path} has fewer values than columns, and spaces do not show which is "
+            "missing. Write a missing value as NA, or save the table as CSV."
+        )
     if months := _month_columns(list(cells)):
         by_month = [
             pd.DataFrame({"year": cells[roles["year"]], "month": str(number), "value": cells[name]})
@@ -68,6 +85,12 @@ def _with_separators(text: str) -> str:
 def _with_header(text: str) -> tuple[str, float | None]:
     """NOAA PSL's layout has two years, a row for each year, the missing value, and then notes."""
     lines = text.strip().splitlines()
+    if unlabelled := [
+        line
+        for line in lines[:LINES_ABOVE_HEADER]
+        if line.lower().split("\t") == list(_MONTH_NAMES)
+    ]:
+        return text.replace(unlabelled[0], f"year\t{unlabelled[0]}", 1), None
     years = re.fullmatch(r"(\d{4})\t(\d{4})", lines[0]) if lines else None
     if not years:
         return text, None
@@ -78,12 +101,7 @@ def _with_header(text: str) -> tuple[str, float | None]:
 
 
 def _roles(names: list[str]) -> dict[str, str]:
-    found = {role: name for name in names for role in _ROLES if plain_name(name) in _ROLES[role]}
-    return (
-        {"time": found["time"]}
-        if "time" in found and "year" not in found
-        else {role: name for role, name in found.items() if role != "time"}
-    )
+    return {role: name for name in names for role in _ROLES if plain_name(name) in _ROLES[role]}
 
 
 def _month_columns(names: list[str]) -> dict[str, int]:
@@ -99,14 +117,34 @@ def _is_header(names: list[str]) -> bool:
 
 def _spans(cells: pd.DataFrame, roles: dict[str, str], origin: str) -> Spans:
     if "time" in roles:
-        return read_dates(cells[roles["time"]], origin, None)
+        dates = cells[roles["time"]]
+        try:
+            return read_dates(dates, origin, _format_of_months(dates.astype(str)))
+        except InputError as error:
+            found = str(error).partition(" Give ")[0]
+            raise InputError(f"{found} Write the dates as 2009-01-31.") from None
     parts = {role: cells[name] for role, name in roles.items()}
     if "month" in parts:
         months = parts["month"].astype(str)
+        if plain_name(roles["month"]).startswith("seas") and months.str.isdigit().any():
+            raise InputError(
+                f"The column '{roles['month']}' of {origin} holds numbers; expected seasons such "
+                "as DJF. If they are months or calendar quarters, call it month or quarter."
+            )
         parts["month"] = months.map(lambda text: str(_SEASONS.get(text.lower(), text))).astype(
             "category"
         )
     return dates_from_parts(parts, origin)
+
+
+def _format_of_months(dates: pd.Series) -> str | None:
+    """Years of dates that are all on the first show which number is the day."""
+    parts = dates.str.extract(r"^(\d\d?)([/.-])(\d\d?)\2(\d{4})$")
+    if parts.notna().all(axis=None) and parts[3].nunique() > 1:
+        for column, order in ((0, "dmY"), (2, "mdY")):
+            if (parts[column].astype(int) == 1).all():
+                return parts[1].iloc[0].join(f"%{part}" for part in order)
+    return "%Y%m" if dates.str.fullmatch(r"[12]\d{3}(0[1-9]|1[0-2])").all() else None
 
 
 def _series(cells: pd.DataFrame, table: Table, declared: float | None) -> dict[str, np.ndarray]:
@@ -120,7 +158,11 @@ def _series(cells: pd.DataFrame, table: Table, declared: float | None) -> dict[s
     series = read_numbers(numeric, table.origin, table.separator, None)
     for values in series.values():
         is_nines = pd.Series(np.abs(values)).astype(str).str.fullmatch(_NINES).to_numpy()
-        largest = np.nanmax(np.abs(values[~is_nines]), initial=0)
-        # -99.99 among values of ±3 is a gap; 9.9 among values up to 12 is a value.
-        values[(is_nines & (np.abs(values) > 2.5 * largest)) | (values == declared)] = np.nan
+        others = values[~is_nines & np.isfinite(values)]
+        low, high = (others.min(), others.max()) if others.size else (0, 0)
+        # 99.9 is a price, unless it is far above the others, or above them again and again.
+        is_high = values > high * (1 if np.sum(is_nines & (values > high)) > 1 else 2.5)
+        values[
+            (is_nines & ((values < min(low, 0)) | (is_high & (values > 0)))) | (values == declared)
+        ] = np.nan
     return series

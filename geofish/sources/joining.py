@@ -72,6 +72,8 @@ def _joined(
     coords |= {axis[0]: axis for axis in space.values()}
     shown = [0] * bool(time_axis.dimension) + [1 + _SPACE.index(role) for role in space]
 
+    if options.missing_value is None and _is_zero_filled(first):
+        options = replace(options, missing_value=0)
     quantity = _quantity(first, variable, options)
     units: dict[Any, str | None] = {}
     files = tuple(
@@ -91,7 +93,8 @@ def _joined(
         digest(stamp, [helpers[f] for f in own[1:]])
         for stamp, own in zip(stamps, used, strict=True)
     ]
-    return Source(str(name), array, coords, attrs, used, stamps, options, first.mesh, depths)
+    mesh = first.mesh and first.mesh[:, orders[-1]]
+    return Source(str(name), array, coords, attrs, used, stamps, options, mesh, depths)
 
 
 def _read_layers(
@@ -198,16 +201,28 @@ def _space_axes(
             coords["depth"] = coordinate("depth", levels)
     elif "depth" in layer.variable.attrs:
         attrs["depth"] = layer.variable.attrs["depth"]
-    for role, dim, size in (
-        zip(("lat", "lon"), MESH_DIMS, layer.mesh.lat.shape, strict=True) if layer.mesh else ()
-    ):
-        coords[role], orders[role] = (dim, np.arange(size), {}), np.arange(size)
+    if layer.mesh:
+        orders |= {"lat": np.arange(len(layer.mesh.lat)), "lon": layer.mesh.column_order}
+        for role, dim in zip(("lat", "lon"), MESH_DIMS, strict=True):
+            coords[role] = (dim, np.arange(len(orders[role])), {})
     for role in [role for role in ("lat", "lon") if role in layer.axes and not layer.mesh]:
         cells = layer.cells(role)
         lone = len(cells.order) == 1 and not cells.is_point
         width = {"cell_size": float(cells.upper[0] - cells.lower[0])} if lone else {}
         coords[role], orders[role] = coordinate(role, cells.centres, **width), cells.order
     return coords, list(orders.values()), attrs
+
+
+def _is_zero_filled(layer: Layer) -> bool:
+    """Where the last level has zeros and no fill value, the zeros are the rock."""
+    if hints.ZERO_FILLED not in layer.variable.attrs or not isinstance(layer.path, Path):
+        return False
+    stored = _as_stored(
+        layer, layer.variable, input_stamp(layer.path), FileOptions(valid_range="ignore")
+    )
+    last = layer.variable.sizes.get(stored.dims[1], 1) - 1
+    deepest = stored.read((slice(0, 1), slice(last, last + 1), slice(None), slice(None)))
+    return not deepest.all() and not np.isnan(deepest).any()
 
 
 def _quantity(layer: Layer, wanted: str | None, options: FileOptions) -> Quantity | None:
@@ -226,7 +241,9 @@ def _stored_array(
 ) -> StoredArray:
     """A layer with its decoding. `units` gathers the unit found for each one stated."""
     stored = _as_stored(layer, layer.variable, stamp, options)
-    stated = options.units or str(layer.variable.attrs.get("units") or "").strip() or None
+    stated = (
+        options.units or str(layer.variable.attrs.get("units") or "").strip() or options.usual_units
+    )
     is_first = stated not in units
     if quantity is None:
         units[stated] = stated

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
-from geofish.core.errors import require_choice
+from geofish.core.errors import require_choice, require_type
 from geofish.core.files import PathLike
 from geofish.core.quantities import QUANTITIES
 from geofish.core.steps import step_seconds
@@ -28,8 +29,17 @@ class FileOptions:
     time_origin: str | None = None
     calendar: str | None = None
     grid_file: PathLike | None = None
+    # A catalog's, for a file that states none.
+    usual_units: str | None = None
 
     def __post_init__(self) -> None:
+        for name, kind, expected in (
+            ("units", str, "text"),
+            ("missing_value", Real, "a number"),
+            ("select", Mapping, "keys"),
+        ):
+            if (value := getattr(self, name)) is not None:
+                require_type(f"`{name}`", value, kind, expected)
         if self.quantity is not None:
             require_choice("quantity", self.quantity, [*QUANTITIES, "other"])
         if self.valid_range is not None:
@@ -40,3 +50,6 @@ class FileOptions:
             require_choice("calendar", self.calendar, CALENDARS)
         if self.step not in (None, "static"):
             step_seconds(str(self.step))
+
+
+OPTION_NAMES = tuple(name for name in FileOptions.__dataclass_fields__ if name != "usual_units")

@@ -179,6 +179,13 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
             "with `step`: day, month, quarter, year, or static for a single long-term mean. "
             "Quarters and years are the calendar's, from January."
         )
+    gaps = np.diff(np.unique(times))
+    is_real_calendar = not options.calendar and files[0].calendar != "360_day"
+    if options.time_origin and is_real_calendar and len(gaps) and np.all(gaps == 30 * ONE_DAY):
+        raise InputError(
+            f"{origin} has steps of exactly 30 days, which drift through the real months. Say "
+            "which `calendar` the model has: 360_day, most likely."
+        )
     if bounds is not None and step in ("quarter", "year"):
         _require_calendar(bounds, step, origin)
     labels = _starts(files, step, options, origin)

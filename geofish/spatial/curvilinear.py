@@ -25,6 +25,8 @@ def mean_on_grid(
     array: Any, mesh: Mesh, grid: Grid, method: str, min_valid: float, result: Result
 ) -> Any:
     """`array`, whose last two axes are the mesh's, on `grid`; lazy if `array` is."""
+    if mesh.column_order[0]:
+        mesh, array = mesh[:, mesh.column_order], array[..., mesh.column_order]
     window = mesh.window(grid.box, STENCIL)
     mesh, array = mesh[window], array[(..., *window)]
     if isinstance(array, da.Array):

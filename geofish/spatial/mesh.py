@@ -21,6 +21,8 @@ from geofish.core.grid import Box
 _LARGEST_LONGITUDE = 2000
 _FEWEST_COLUMNS_OF_A_CIRCLE = 8
 _SAMPLED_ROWS = 200
+# Columns this many times further apart than those beside them are not neighbours.
+_JUMP = 4
 
 
 def known_positions(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +64,7 @@ class Mesh:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Mesh) and self.key == other.key
 
-    def __getitem__(self, window: tuple[slice, slice]) -> "Mesh":
+    def __getitem__(self, window: tuple[slice, slice | np.ndarray]) -> "Mesh":
         return Mesh(self.lon[window], self.lat[window])
 
     @cached_property
@@ -96,6 +98,21 @@ class Mesh:
     @property
     def is_circle(self) -> bool:
         return self.repeated_columns is not None
+
+    @cached_property
+    def column_order(self) -> np.ndarray:
+        """The columns as neighbours. A box cut across a model's seam has its halves swapped."""
+        rows = slice(None, None, len(self.lat) // _SAMPLED_ROWS + 1)
+        widths = _length(np.diff(unit_vectors(self.lon[rows], self.lat[rows]), axis=1))
+        usual = np.ma.median(np.ma.masked_invalid(widths), axis=0).filled(np.nan)
+        beside = np.pad(usual, 1, constant_values=np.nan)
+        jumps = np.flatnonzero(usual > _JUMP * np.fmax(beside[:-2], beside[2:])) + 1
+        if len(jumps) > self.is_circle:
+            raise InputError(
+                f"The grid's positions jump after column {jumps[0]}; expected each column beside "
+                "the next. Use the model's whole grid, or cut one unbroken block from it."
+            )
+        return np.roll(np.arange(self.lat.shape[1]), -jumps.sum())
 
     def window(self, box: Box, margin: int) -> tuple[slice, slice]:
         """The rows and columns that reach `box`, and `margin` more, without repeated columns."""

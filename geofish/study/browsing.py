@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from geofish.core.errors import InputError
+from geofish.core.errors import InputError, without_secrets
 from geofish.core.files import PathLike
 from geofish.core.quantities import identify_quantity
-from geofish.sources.catalog import Entry, load_catalog, search_catalog, without_secrets
+from geofish.sources.catalog import Entry, load_catalog, search_catalog
 
 _LOGINS = {"copernicus_marine": "a Copernicus Marine login", "cds": "a Climate Data Store token"}
 

@@ -27,7 +27,7 @@ from geofish.records.reading import read_records
 from geofish.sources.archives import holds_fields
 from geofish.sources.fields import list_fields, open_field
 from geofish.sources.gdac import is_index, read_index
-from geofish.sources.options import FileOptions
+from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.sources.profiles import holds_profiles, read_profiles
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
@@ -76,7 +76,7 @@ def read_options(pairs: list[str]) -> dict[str, Any]:
     """`open_field`'s options from KEY=VALUE."""
     keys = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
     for key in keys:
-        require_choice("option", key, FileOptions.__dataclass_fields__)
+        require_choice("option", key, OPTION_NAMES)
     return validated(VariableSection, keys, "--option").keys("lags")
 
 
@@ -142,7 +142,9 @@ def describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
         depths = field["depth"].values
         facts["depth"] = f"{len(depths)} levels from {depths[0]:g} to {depths[-1]:g} m"
     elif "depth" in attrs:
-        facts["depth"] = f"{attrs['depth']} m"
+        facts["depth"] = (
+            attrs["depth"] if isinstance(attrs["depth"], str) else f"{attrs['depth']} m"
+        )
     if "lat" in field.dims:
         lat, lon = horizontal_cells(field)
         cell = " × ".join(f"{np.median(cells.upper - cells.lower):.4g}°" for cells in (lat, lon))

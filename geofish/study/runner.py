@@ -1,12 +1,12 @@
 """`run`: a recipe from end to end. The stages load only if there is something to do."""
 
 import logging
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from geofish.core.errors import RecipeError
 from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
@@ -54,7 +54,8 @@ def run(
     key = digest(
         checked.model_dump(), stamps, code_digest("."), library_versions(), _sources_key(checked)
     )
-    if summary := folder.finished(key):
+    summary = folder.finished(key)
+    if summary and time.time() < (summary["expires"] or inf):
         return Results(folder.root, summary["findings"], was_up_to_date=True)
 
     from geofish.study.stages import run_stages
@@ -89,21 +90,15 @@ def _output_folder(recipe: RecipeLike, out: PathLike | None) -> OutputFolder:
 
 
 def _sources_key(recipe: Recipe) -> list[object]:
-    """Changes with the catalog's entries, when the cache is cleared, and daily while data may."""
-    sources = [(v.source, v.partial) for v in recipe.variables.values() if v.source]
+    """Changes with the catalog's entries, and when the cache is cleared."""
+    sources = [variable.source for variable in recipe.variables.values() if variable.source]
     if not sources:
         return []
     from geofish.core.cache import cache_generation
-    from geofish.sources.catalog import TIMELESS, find_entry, load_catalog
+    from geofish.sources.catalog import find_entry, load_catalog
 
-    catalog, today = load_catalog(recipe.catalogs), np.datetime64("today", "D")
-    key: list[object] = [cache_generation()]
-    for source, is_partial in sources:
-        entry = find_entry(catalog, source)[1]
-        is_series = bool(set(entry.id) - set(TIMELESS))
-        may_change = is_partial or today <= entry.final_from(recipe.period.value().stop)
-        key.append([entry, today if is_series and may_change else None])
-    return key
+    catalog = load_catalog(recipe.catalogs)
+    return [cache_generation(), *(find_entry(catalog, source) for source in sources)]
 
 
 def _input_files(recipe: Recipe, folder: OutputFolder) -> list[Path]:

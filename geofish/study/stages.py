@@ -64,7 +64,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         )
         made_from |= {"selected": comparison.selected, "records": comparison.table.attrs}
         write_json(folder.files / "provenance.json", made_from)
-        folder.publish(key, {"findings": findings})
+        folder.publish(key, {"findings": findings, "expires": plan.cube.expires()})
     return findings
 
 

@@ -1,5 +1,8 @@
 """Simulated oceans whose means over any cell can be worked out by hand."""
 
+import os
+import time
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -45,3 +48,8 @@ def surface(steps=12, **options):
     seconds = (sst["time"].values - np.datetime64("1970")) / np.timedelta64(1, "s")
     sst = sst.assign_coords(time=("time", seconds, {"units": "seconds since 1970-01-01T00:00:00Z"}))
     return sst.drop_attrs(deep=False).assign_attrs(units="degC").to_dataset(name="sst")
+
+
+def a_day_later(cache):
+    for file in cache.rglob("*"):
+        os.utime(file, (time.time() - 90_000,) * 2)

@@ -110,6 +110,8 @@ def test_a_wrong_file_is_not_kept(gdac, server, tmp_path, content, message):
     ("keys", "message"),
     [
         ({"period": gf.Period("2010-01", "2010-03")}, "no value anywhere on the grid in 2010-03"),
+        ({"derive": {"rolling_mean": 3}}, "no true count"),
+        ({"climatology": True}, "needs its years"),
         ({"depth": None}, "Give a `depth`"),
         ({"derive": "front_strength"}, "needs a gridded source"),
         ({"depth": "bottom"}, "do not reach the sea floor"),

@@ -1,7 +1,5 @@
 import base64
 import logging
-import os
-import time
 from collections import Counter
 
 import numpy as np
@@ -10,7 +8,7 @@ import xarray as xr
 
 import geofish as gf
 from geofish.core.cache import cache_bytes
-from tests.services.simulated import GLORYS, GRID, MAPS, ocean, planted
+from tests.services.simulated import GLORYS, GRID, MAPS, a_day_later, ocean, planted
 from tests.stand_ins.marine import CHUNKS, LOGIN, PASSWORD, USERNAME
 
 YEAR = gf.Period(2010, 2010)
@@ -203,16 +201,12 @@ def test_a_partial_series_is_completed_once_its_producer_has_done_so(marine, cac
         t150(partial=True).isnull().all(["lat", "lon"]), [0] * 10 + [1] * 2
     )
 
-    def a_day_later():
-        for file in cache.rglob("*.npz"):
-            os.utime(file, (time.time() - 90_000,) * 2)
-
-    a_day_later()
+    a_day_later(cache)
     assert t150(partial=True)[10:].isnull().all()
     with pytest.raises(gf.InputError, match=r"lacks 2 month"):
         t150()
     marine.add(GLORYS, ocean(12), MAPS)
-    a_day_later()
+    a_day_later(cache)
     np.testing.assert_allclose(t150(partial=True), planted(range(12), 150), rtol=1e-6)
 
 

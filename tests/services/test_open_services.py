@@ -100,7 +100,7 @@ def test_one_empty_day_does_not_pass_unseen_in_a_month_unless_the_dataset_has_ga
     january, url = gf.Period("2010-01", "2010-01"), serve_erddap(server, "/data", days)
 
     catalog("oisst_erddap", id={"day": url})
-    with pytest.raises(gf.InputError, match="in 2010-01-31"):
+    with pytest.raises(gf.InputError, match=r"in 2010-01-31.*`gaps: true`"):
         gf.fetch("oisst_erddap", "sst", GRID, january)
     catalog("oisst_erddap", id={"day": url}, gaps=True)
     np.testing.assert_allclose(

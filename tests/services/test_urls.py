@@ -1,14 +1,18 @@
 import gzip
 import os
 import threading
+import time
+import types
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import geofish as gf
 from geofish.core import progress
 from geofish.sources.services import transfer
-from tests.services.simulated import GRID, planted, surface
+from tests.helpers import variant, write_study
+from tests.services.simulated import GRID, a_day_later, planted, surface
 from tests.sources.producers import boa_file, osu_file, roemmich_gilson_file
 from tests.stand_ins.cds import netcdf_bytes
 
@@ -123,6 +127,67 @@ def test_a_growing_file_is_fetched_again_only_for_steps_that_were_not_final(serv
     np.testing.assert_allclose(
         result, planted(range(12), 0) + (np.arange(12) == 5)[:, None, None], rtol=1e-6
     )
+
+
+@pytest.mark.parametrize("lacking", [[363, 364], [350, 351]], ids=["at the end", "within"])
+def test_a_month_that_lacked_days_is_completed_even_long_after_its_date(
+    server, catalog, cache, lacking
+):
+    days, december = surface(365, frequency="D", offset=-20), gf.Period("2010-12", "2010-12")
+    server.files["/sst.nc"] = netcdf_bytes(days.drop_isel(time=lacking))
+    catalog("mine", service="url", id={"day": server.url + "/sst.nc"}, variables=SST, settles=0)
+    first = gf.fetch("mine", "sst", GRID, december).values
+    server.files["/sst.nc"] = netcdf_bytes(days)
+
+    np.testing.assert_array_equal(gf.fetch("mine", "sst", GRID, december), first)
+    a_day_later(cache)
+    np.testing.assert_allclose(
+        gf.fetch("mine", "sst", GRID, december), planted([349], 0) - 20, rtol=1e-6
+    )
+
+
+def test_anomalies_from_an_incomplete_reference_are_made_again(server, catalog, cache):
+    server.files["/sst.nc"] = netcdf_bytes(surface(30))
+    catalog("mine", service="url", id=server.url + "/sst.nc", variables=SST, settles=0)
+    keys = {"derive": "anomaly", "partial": True}
+    gf.fetch("mine", "sst", GRID, gf.Period(2010, 2012), **keys)
+    server.files["/sst.nc"] = netcdf_bytes(surface(36))
+    a_day_later(cache)
+
+    result = gf.fetch("mine", "sst", GRID, gf.Period(2010, 2012), **keys)
+
+    np.testing.assert_allclose(result[:, 0, 0], np.repeat([-1.2, 0, 1.2], 12), atol=1e-5)
+
+
+def test_a_finished_run_expires_with_its_provisional_steps(server, catalog, tmp_path, monkeypatch):
+    recipe = variant(write_study(tmp_path), variables={"sst": {"source": "mine", "partial": True}})
+    whole = xr.load_dataset(tmp_path / "sst.nc")
+    server.files["/sst.nc"] = netcdf_bytes(whole.isel(time=slice(-1)))
+    catalog("mine", service="url", id=server.url + "/sst.nc", variables=SST, settles=0)
+    gf.run(recipe, tmp_path / "out")
+    server.files["/sst.nc"] = netcdf_bytes(whole)
+    assert gf.run(recipe, tmp_path / "out").was_up_to_date
+
+    later = types.SimpleNamespace(time=lambda: time.time() + 90_000)
+    for module in ("core.cache", "study.runner"):
+        monkeypatch.setattr(f"geofish.{module}.time", later)
+
+    assert not gf.run(recipe, tmp_path / "out").was_up_to_date
+    np.testing.assert_array_equal(gf.open_cube(tmp_path / "out/cube.zarr")["sst"], whole["sst"])
+    assert gf.run(recipe, tmp_path / "out").was_up_to_date
+
+
+def test_the_catalogs_unit_serves_a_file_that_states_none(server, catalog):
+    unlabelled = xr.full_like(surface()["sst"], 0.002).drop_attrs(deep=False)
+    server.files["/chl.nc"] = netcdf_bytes(unlabelled.to_dataset(name="chl"))
+    catalog(
+        "mine",
+        service="url",
+        id=server.url + "/chl.nc",
+        variables={"chlorophyll": {"name": "chl", "units": "g m-3"}},
+    )
+
+    np.testing.assert_allclose(gf.fetch("mine", "chl", GRID, YEAR), 2, rtol=1e-6)
 
 
 def test_a_year_that_is_not_published_is_an_error_unless_partial(yearly):

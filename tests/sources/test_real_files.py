@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import rasterio
 import xarray as xr
+from rasterio.warp import transform
+from typer.testing import CliRunner
 
 import geofish as gf
+from geofish.cli.commands import app
 
 KELVIN = 273.15
 
@@ -74,3 +78,33 @@ def test_depth_labelled_as_pressure_names_its_option(data):
     assert result.attrs["depth"] == 105
     stored = xr.open_dataset(path)["potdsl"].squeeze()
     np.testing.assert_allclose(result, stored.where(stored > -1e30) - KELVIN, atol=1e-4)
+
+
+def test_a_projected_raster_keeps_its_values_at_their_places(data):
+    path = data / "formats/other/sstlaea.tif"
+    result = gf.open_field(path).compute()
+
+    sea = result.stack(cell=("lat", "lon")).dropna("cell")
+    with rasterio.open(path) as raster:
+        x, y = transform("EPSG:4326", raster.crs, sea["lon"].values, sea["lat"].values)
+        expected = np.ravel(list(raster.sample(zip(x, y, strict=True))))
+    # GDAL places cells to within an eighth of a pixel, so a few take their neighbour's value.
+    assert np.mean(np.isclose(sea, expected)) > 0.9
+
+
+def test_inspect_shows_every_file_or_names_the_option_that_it_needs(data):
+    needs = {"croco_his.nc": "time_origin=2005-01-01", "godas_erddap_apdrc.nc": "depth_units=m"}
+    shown = {}
+    for path in sorted((data / "formats").glob("*/*")):
+        result = CliRunner().invoke(app, ["inspect", str(path)], catch_exceptions=False)
+        if path.name in needs:
+            assert f"`{needs[path.name].partition('=')[0]}`" in result.output
+            result = CliRunner().invoke(app, ["inspect", str(path), "--option", needs[path.name]])
+        assert (result.exit_code, "cannot be read" in result.output) == (0, False), result.output
+        shown[path.name] = result.output
+
+    assert "mm day-1, from m in a day" in shown["data_stream-moda_stepType-avgad.nc"]
+    assert "curvilinear, 21 × 31 cells" in shown["roms_nordic4km_avg_day1.nc"]
+    assert "35 levels that follow the sea floor" in shown["roms_nordic4km_avg_day1.nc"]
+    assert "left out: 5 secondary profiles" in shown["R6903247_001.nc"]
+    assert "from K (inferred from the values)" in shown["godas_erddap_apdrc.nc"]

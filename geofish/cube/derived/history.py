@@ -17,7 +17,7 @@ from geofish.cube.derived.inputs import require_field
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import step_weights
 
-MOST_STEPS = 10_000
+MOST_STEPS = 2000
 
 
 def lag(field: xr.DataArray, steps: int) -> xr.DataArray:
@@ -33,11 +33,15 @@ def rolling_mean(
     return _over_window(field, steps - 1, 0, min_coverage, how, steps)
 
 
+def require_count(steps: int) -> None:
+    if steps not in range(1, MOST_STEPS + 1):
+        raise InputError(f"`steps` is {steps}; expected a whole number from 1 to {MOST_STEPS:,}.")
+
+
 def require_steps(field: xr.DataArray, steps: int) -> str:
     """The dimension along which `steps` are counted."""
     require_field(field)
-    if steps not in range(1, MOST_STEPS + 1):
-        raise InputError(f"`steps` is {steps}; expected a whole number from 1 to {MOST_STEPS:,}.")
+    require_count(steps)
     if (timing := timing_of(field)) is None:
         raise InputError(f"'{field.name}' is static; expected a series or a climatology.")
     return timing

@@ -30,6 +30,9 @@ _RATES = {
     "N m-2 s": ("N m-2", 1),
 }
 _ERA5_LAND_DEGREES = 0.1
+_HOUR = np.timedelta64(1, "h")
+# More rises than a morning's sunlight has.
+_RISES = 13
 
 
 def is_monthly(dataset: xr.Dataset) -> bool:
@@ -111,10 +114,33 @@ def _period_of_totals(
     if is_old_monthly or (is_monthly(dataset) and np.all(into_month < ONE_DAY)):
         return "day"
     columns = np.atleast_1d(variable[lon].values).ravel()[:2] if lon else np.zeros(0)
-    if len(columns) == 2 and np.isclose(np.ptp(columns), _ERA5_LAND_DEGREES, atol=1e-3):
+    spacing = variable.attrs.get("GRIB_iDirectionIncrementInDegrees", np.ptp(columns) if lon else 0)
+    if variable.attrs.get("GRIB_marsClass") == "l5" or np.isclose(
+        spacing, _ERA5_LAND_DEGREES, atol=1e-3
+    ):
         return None
     if len(stamps) > 1:
-        is_hourly = np.diff(stamps).min() == np.timedelta64(1, "h")
+        is_hourly = np.diff(stamps).min() == _HOUR and (
+            options.step == "hour" or not _runs_on(dataset, variable, path, stamps)
+        )
     else:
-        is_hourly = options.step == "hour" or stamps[0] != floor_time(stamps, "day")[0]
+        # Tools that sum or average give their result bounds, and stamp it in mid-period.
+        into_day = stamps[0] - floor_time(stamps, "day")[0]
+        is_an_hour = (
+            bool(into_day) and not into_day % _HOUR and "bounds" not in variable[time].attrs
+        )
+        is_hourly = options.step == "hour" or is_an_hour
     return "hour" if is_hourly else None
+
+
+def _runs_on(
+    dataset: xr.Dataset, variable: xr.DataArray, path: Location, stamps: np.ndarray
+) -> bool:
+    """Whether some cells' totals fall only after midnight, as ERA5-Land's running ones do."""
+    time = variable[str(find_axis(variable, "time"))].dims[0]
+    window = {str(dim): slice(0, 48 if dim == time else 10) for dim in variable.dims}
+    sample = np.abs(Ingredient(dataset, str(variable.name), path)(window))
+    sample = np.moveaxis(sample, variable.dims.index(time), 0)
+    goes_on = (stamps - floor_time(stamps, "day"))[1 : len(sample)] != _HOUR
+    changes = np.diff(sample, axis=0)[: len(goes_on)][goes_on]
+    return bool(np.any(np.sum(changes > 0, axis=0) >= _RISES) and not np.any(changes < 0))

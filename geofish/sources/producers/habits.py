@@ -8,7 +8,7 @@ import xarray as xr
 from geofish.core.axes import curvilinear_axes, find_axis
 from geofish.core.files import Location
 from geofish.core.quantities import identify_quantity
-from geofish.sources.hints import USUAL_STEP
+from geofish.sources.hints import USUAL_STEP, ZERO_FILLED
 from geofish.sources.options import FileOptions
 from geofish.sources.producers import ecmwf, gridded_argo, roms
 
@@ -84,3 +84,5 @@ def _note_land(dataset: xr.Dataset) -> None:
         quantity = identify_quantity(name, variable.attrs)
         if quantity and quantity.name in _NEVER_ZERO and variable.dtype.kind == "f":
             variable.attrs["missing_value"] = [0, variable.attrs.get("missing_value", 0)]
+        elif any(str(dim).startswith(("depth", "olevel")) for dim in variable.dims):
+            variable.attrs[ZERO_FILLED] = "perhaps"

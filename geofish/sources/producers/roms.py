@@ -28,6 +28,8 @@ _KNOWN = {
     "zeta": {"quantity": "ssh", "units": "m"},
     "h": {"quantity": "sea_floor_depth", "units": "m"},
 }
+# The top level of a model with ten or more lies above this s.
+_TOP_LAYER = -0.051
 _OF_THE_GRID = ("lon_", "lat_", "nav_", "mask_", "x_", "y_", "wetdry_", "z_rho", "z_w")
 
 
@@ -170,6 +172,10 @@ class _Output:
         chunks = dict(zip(sizes, (own.chunks.get(dim, 1) for dim in own.sizes), strict=True))
         is_mean = "average" in f"{self.dataset.attrs.get('type')} {own.attrs.get('long_name')}"
         attrs = {**own.attrs, **_KNOWN.get(name, {}), STAMP: "middle" if is_mean else "start"}
+        level = self.dataset.variables.get("s_rho")
+        is_one_level = level is not None and level.ndim == 0 and name not in ("zeta", "h")
+        if is_one_level and Ingredient(self.dataset, "s_rho", self.path)() < _TOP_LAYER:
+            attrs["depth"] = "a level that follows the sea floor"
         read = partial(self._at_sea, own)
         if refusal := self._refusal(name, own, place):
             attrs[REFUSAL] = refusal
@@ -211,11 +217,7 @@ class _Output:
             return (
                 "lies between levels or at the cells' corners; geofish reads centres and currents."
             )
-        if (
-            "mask_rho" not in self.maps
-            and "MASKING" in str(self.dataset.attrs)
-            and "_FillValue" not in own.variable.attrs
-        ):
+        if "mask_rho" not in self.maps and self._may_hold_land(name, own):
             return (
                 "comes without its land mask, so land would pass for sea. Name the model's "
                 "`grid_file`."
@@ -235,6 +237,15 @@ class _Output:
                     "from the same index."
                 )
         return None
+
+    def _may_hold_land(self, name: str, own: Ingredient) -> bool:
+        """Unless the model wrote a fill value there, land holds zeros, which packing may hide."""
+        if "MASKING" not in str(self.dataset.attrs) and name not in ("temp", "salt"):
+            return False
+        first = own(dict.fromkeys(list(own.sizes)[:-2], slice(0, 1)))
+        return not np.isnan(first).any() and (
+            "MASKING" in str(self.dataset.attrs) or not first.all()
+        )
 
     def _faces_fit(self, shape: tuple[int, ...], axis: int, mask: np.ndarray | None) -> bool:
         """Face i lies between centres i and i + 1. A cut file may have one more face at its end."""

@@ -128,6 +128,8 @@ def stretching(transform: int, s: np.ndarray, surface: float, bottom: float) -> 
 
 def _transform(dataset: xr.Dataset, stated: float | None, path: Location) -> int:
     kind = dataset.attrs.get("VertCoordType")
+    by_name = {"ocean_s_coordinate_g1": 1, "ocean_s_coordinate_g2": 2}
+    stated = stated or by_name.get(str(dataset["s_rho"].attrs.get("standard_name")))
     transform = {"NEW": 2, "OLD": 1}.get(str(kind).strip()) if kind else stated or 1
     if transform not in (1, 2):
         raise InputError(

@@ -8,10 +8,9 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 
 from geofish.core.cache import cache_folder, in_turn, is_current
-from geofish.core.errors import InputError
+from geofish.core.errors import InputError, without_secrets
 from geofish.core.files import digest, read_json, remove_folder, replace_folder, write_json
 from geofish.sources.archives import unpacked
-from geofish.sources.catalog import without_secrets
 from geofish.sources.formats import NETCDF_LOCK
 from geofish.sources.services.transfer import RefusedError, download
 

@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import xarray as xr
 
-from geofish.core.errors import ServiceError, suggestion
-from geofish.sources.catalog import without_secrets
+from geofish.core.errors import ServiceError, suggestion, without_secrets
 from geofish.sources.computed import Window, computed
 from geofish.sources.formats import AS_STORED
 from geofish.sources.services import transfer

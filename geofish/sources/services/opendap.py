@@ -16,9 +16,8 @@ from pydap.model import BaseType, GridType
 from pydap.parsers.das import parse_das
 from pydap.parsers.dds import dds_to_dataset
 
-from geofish.core.errors import ServiceError
+from geofish.core.errors import ServiceError, without_secrets
 from geofish.core.files import Location
-from geofish.sources.catalog import without_secrets
 from geofish.sources.computed import Window, computed
 from geofish.sources.services import transfer
 from geofish.sources.services.remote import as_passing, guarded, remote_source

@@ -15,8 +15,7 @@ import urllib3
 
 import geofish
 from geofish.core import progress
-from geofish.core.errors import ServiceError
-from geofish.sources.catalog import without_secrets
+from geofish.core.errors import ServiceError, without_secrets
 
 # Seconds before each further try.
 WAITS = (1.0, 2.0, 4.0, 8.0, 16.0)
@@ -110,8 +109,6 @@ def get(url: str) -> bytes:
 def download(url: str, target: Path, size: int | None = None) -> None:
     """Fill `target`, going on from what an earlier try left in it if the file is still the same."""
     scheme = urlsplit(url).scheme
-    if scheme not in ("http", "https", "ftp"):
-        raise ServiceError(f"Cannot download {without_secrets(url)}; expected http, https or ftp.")
     version = target.with_name(f"{target.name}.version")
 
     def attempt() -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from geofish.core.errors import InputError, ServiceError, require_extra
+from geofish.core.cache import NEVER
+from geofish.core.errors import InputError, ServiceError, require_extra, without_secrets
 from geofish.core.grid import GLOBE
 from geofish.core.period import parse_when
-from geofish.core.steps import ONE_DAY, Spans, all_seasons, format_time, season_spans
-from geofish.sources.catalog import without_secrets
+from geofish.core.steps import ONE_DAY, SECONDS, Spans, all_seasons, format_time, season_spans
 from geofish.sources.fields import list_fields, open_source
 from geofish.sources.services.downloads import cached_download, download_folder, held_files
 from geofish.sources.services.request import Request
@@ -36,15 +36,7 @@ def _filled(template: str, request: Request, time: np.datetime64) -> str:
     day_of_year = (time - np.datetime64(year, "s")) // ONE_DAY + 1
     values = {"year": year, "month": month, "day": day, "day_of_year": f"{day_of_year:03}"}
     values["name"] = request.variable.request or request.variable.name
-
-    def value(found: re.Match) -> str:
-        if found[1] not in values:
-            raise InputError(
-                f"The id of '{request.source}' has {found[0]}; expected {{{'}, {'.join(values)}}}."
-            )
-        return values[found[1]]
-
-    return re.sub(r"\{(\w*)\}", value, template)
+    return re.sub(r"\{(\w*)\}", lambda found: values[found[1]], template)
 
 
 def _final_from(request: Request, steps: Spans) -> np.datetime64 | None:
@@ -71,16 +63,26 @@ def estimate(request: Request) -> float:
 
 def open_request(request: Request) -> Source:
     wanted = addresses(request)
-    jobs = [partial(_files, request, url, steps) for url, steps in wanted.items()]
+    dates = {url: _final_from(request, steps) for url, steps in wanted.items()}
+    source = _opened(request, wanted, dates)
+    require_months_in_order(source, request)
+    if "time" not in source.coords:
+        return source
+    # A file that lacked some steps when it was downloaded may have gained them since.
+    held = source.coords["time"][1].astype(SECONDS)
+    behind = [url for url, steps in wanted.items() if not np.isin(steps.starts, held).all()]
+    return _opened(request, wanted, dates | dict.fromkeys(behind, NEVER)) if behind else source
+
+
+def _opened(
+    request: Request, wanted: dict[str, Spans], dates: dict[str, np.datetime64 | None]
+) -> Source:
+    jobs = [partial(_files, request, url, steps, dates[url]) for url, steps in wanted.items()]
     files = [file for own in in_parallel(f"Downloading {request.source}", jobs) for file in own]
     if not files:
-        raise AbsentError(
-            f"None of the files of '{request.source}' is there, such as "
-            f"{without_secrets(next(iter(wanted)))}."
-        )
-    source = open_source(files, request.variable.name, request.options)
-    require_months_in_order(source, request)
-    return source
+        first = without_secrets(next(iter(wanted)))
+        raise AbsentError(f"None of the files of '{request.source}' is there, such as {first}.")
+    return open_source(files, request.variable.name, request.options)
 
 
 def require_months_in_order(source: Source, request: Request) -> None:
@@ -93,9 +95,11 @@ def require_months_in_order(source: Source, request: Request) -> None:
         )
 
 
-def _files(request: Request, url: str, steps: Spans) -> list[Path]:
+def _files(
+    request: Request, url: str, steps: Spans, final_from: np.datetime64 | None
+) -> list[Path]:
     try:
-        return cached_download(url, _final_from(request, steps), partial(_check, request, steps))
+        return cached_download(url, final_from, partial(_check, request, steps))
     except AbsentError:
         if request.partial:
             return []

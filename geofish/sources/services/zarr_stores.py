@@ -12,11 +12,16 @@ import pandas as pd
 import xarray as xr
 from zarr.abc.store import Store
 
-from geofish.core.errors import InputError, ServiceError, require_choice, suggestion
+from geofish.core.errors import (
+    InputError,
+    ServiceError,
+    require_choice,
+    suggestion,
+    without_secrets,
+)
 from geofish.core.files import Location
 from geofish.core.grid import GLOBE
 from geofish.core.steps import ONE_DAY
-from geofish.sources.catalog import without_secrets
 from geofish.sources.formats import AS_STORED
 from geofish.sources.services import transfer
 from geofish.sources.services.downloads import cached_download
