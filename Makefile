@@ -32,6 +32,7 @@ studies: $(DEV)/.installed
 benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.regridding $(if $(PEERS),--peers $(PEERS))
 	$(DEV)/python -m benchmarks.workflow
+	$(DEV)/python -m benchmarks.derived
 
 $(DEMO)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo

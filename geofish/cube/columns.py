@@ -8,7 +8,7 @@ import xarray as xr
 
 from geofish.core.axes import LEVEL
 from geofish.core.errors import InputError, require_type
-from geofish.cube.column_kernels import Column, Floor, Kind, reduce_columns
+from geofish.cube.column_kernels import Column, Floor, Kind, column_kernel
 from geofish.sources.reading import in_whole_columns
 
 # Ocean models start a little below the surface: GLORYS at 0.49 m, GODAS at 5 m.
@@ -55,7 +55,7 @@ def over_columns(
         floor = Floor.LAST_VALUE if levels[-1] >= FULL_DEPTH else Floor.ABOVE_A_GAP
         column = Column(float(levels[0]) if reaches_surface(depths.values) else 0.0, floor, False)
 
-    options = (kind, column, (*map(float, settings), 0.0, 0.0)[:2], axis, levels)
+    options = (kind, column, tuple(map(np.float32, (*settings, 0, 0)[:2])), axis, levels)
     if any(isinstance(array, da.Array) for array in arrays):
         arrays = in_whole_columns(arrays, axis, count)
         chunks = (*arrays[0].chunks[:axis], (2,), *arrays[0].chunks[axis + 1 :])
@@ -117,5 +117,5 @@ def _reduce_block(*blocks: np.ndarray, options: tuple) -> Any:
     flat = [np.ascontiguousarray(b, np.float32).reshape(outer, shape[axis], inner) for b in blocks]
     depths = flat.pop() if levels is None else levels.reshape(1, -1, 1)
     results = np.empty((outer, 2, inner), np.float32)
-    reduce_columns(kind, column, settings[0], settings[1], flat[0], flat[-1], depths, results)
+    column_kernel(kind, levels is None)(column, settings, flat[0], flat[-1], depths, results)
     return results.reshape(*shape[:axis], 2, *shape[axis + 1 :])

@@ -89,11 +89,14 @@ class Decoding:
             self, scale=scale, offset=offset + conversion.offset, quantity=quantity, unit=unit
         )
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether numbers that are already masked would pass through unchanged and unchecked."""
+        return (self.scale, self.offset, self.fills, self.quantity) == (1, 0, (), None)
+
     def __call__(self, stored: np.ndarray) -> np.ndarray:
         dtype = stored.dtype.newbyteorder("=")
-        flat = np.ascontiguousarray(stored, np.float32 if dtype == np.float16 else dtype).reshape(
-            -1
-        )
+        flat = np.require(stored, np.float32 if dtype == np.float16 else dtype, "CA").reshape(-1)
         if self.is_unsigned:
             flat = flat.view(f"u{dtype.itemsize}")
         values = np.empty(flat.size, np.float32)
@@ -101,8 +104,12 @@ class Decoding:
         first, second, *others = (*self.fills, np.nan, np.nan)
         if len(self.fills) > 2:
             flat = np.where(np.isin(flat, others), np.nan, flat)
-        limits = np.array([first, second, *self.valid, *plausible])
-        implausible, invalid = _unpack(flat, limits, self.scale, self.offset, values)
+        # float32 holds every such number exactly, and twice as many fit in a register.
+        exact = np.result_type(flat.dtype, np.float32)
+        limits = np.array([first, second, *self.valid, _FILL_BEYOND], exact)
+        implausible, invalid = _unpack(
+            flat, limits, np.array(plausible, np.float32), self.scale, self.offset, values
+        )
         if invalid and not self.trusts_valid_range:
             # CF calls these missing, but xarray keeps the attribute on anything derived from a
             # variable, and some producers' ranges are narrower than their real values.
@@ -157,17 +164,23 @@ def _as_written(number: Any) -> float:
 
 @njit(nogil=True, cache=True)
 def _unpack(
-    stored: np.ndarray, limits: np.ndarray, scale: float, offset: float, values: np.ndarray
+    stored: np.ndarray,
+    limits: np.ndarray,
+    plausible: np.ndarray,
+    scale: float,
+    offset: float,
+    values: np.ndarray,
 ) -> tuple[bool, bool]:
     """Mask, scale and check in one pass; says if any value is implausible, or invalid."""
-    first_fill, second_fill, valid_low, valid_high, low, high = limits
+    first_fill, second_fill, valid_low, valid_high, largest = limits
+    low, high = plausible
     implausible = invalid = False
     for index in range(len(stored)):
-        number = np.float64(stored[index])
-        is_data = (number != first_fill) & (number != second_fill) & (abs(number) < _FILL_BEYOND)
+        number = limits.dtype.type(stored[index])
+        is_data = (number != first_fill) & (number != second_fill) & (abs(number) < largest)
         is_valid = is_data & (number >= valid_low) & (number <= valid_high)
-        value = number * scale + offset
+        value = np.float32(np.float64(number) * scale + offset)
         invalid |= is_data & ~is_valid
         implausible |= is_valid & ((value < low) | (value > high))
-        values[index] = np.float32(value) if is_valid else np.float32(np.nan)
+        values[index] = value if is_valid else np.float32(np.nan)
     return implausible, invalid

@@ -20,12 +20,16 @@ WORTHWHILE_CELLS = 250_000
 
 
 class _Layout(NamedTuple):
-    """`places` has the offset and size of each deflated chunk, by its first index."""
+    """`places` has the offset and size of each deflated chunk, by its first index.
+
+    `offset` is where a variable begins that is stored in one piece.
+    """
 
     dtype: np.dtype
     chunks: tuple[int, ...]
     filters: list[int]
     places: dict[tuple[int, ...], tuple[int, int]]
+    offset: int | None
 
 
 class Hdf5Variable:
@@ -52,6 +56,12 @@ class Hdf5Variable:
             return None
         if self._layout.filters:
             return self._inflated(window, self._layout)
+        if self._layout.offset is not None:
+            return np.asarray(
+                np.memmap(self.path, self._layout.dtype, "r", self._layout.offset, self.shape)[
+                    window
+                ]
+            )
         with h5py.File(self.path, "r", locking=False) as file:
             return file[self.name][window]
 
@@ -88,7 +98,7 @@ class Hdf5Variable:
             if filters:
                 stored.id.chunk_iter(chunks.append)
             places = {c.chunk_offset: (c.byte_offset, c.size) for c in chunks if c.filter_mask == 0}
-            return _Layout(stored.dtype, stored.chunks, filters, places)
+            return _Layout(stored.dtype, stored.chunks, filters, places, stored.id.get_offset())
 
 
 def _overlap(span: range, start: int, length: int) -> tuple[slice, slice]:

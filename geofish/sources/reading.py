@@ -21,6 +21,8 @@ from geofish.sources.hdf5 import Hdf5Variable
 
 # Large enough to hide the cost of a task, and of opening its file.
 CELLS_IN_A_CHUNK = 4_000_000
+# A block of columns is reduced at once, so it can afford to be larger.
+CELLS_IN_WHOLE_COLUMNS = 7_000_000
 # In a variable's encoding: it does its own reading, and takes any lock that this needs.
 IS_COMPUTED = "geofish_is_computed"
 
@@ -58,7 +60,7 @@ def in_whole_columns(arrays: list[Any], axis: int, count: int) -> list[da.Array]
         sizes[axis] = lazy[0].shape[axis]
         for other in [other for other in range(len(sizes) - 1) if other != axis]:
             sizes[other] = min(
-                sizes[other], max(2 * CELLS_IN_A_CHUNK * sizes[other] // prod(sizes), 1)
+                sizes[other], max(CELLS_IN_WHOLE_COLUMNS * sizes[other] // prod(sizes), 1)
             )
         chunks = lazy[0].rechunk(tuple(sizes)).chunks
     return [
@@ -93,7 +95,9 @@ class StoredArray(NamedTuple):
                 f"Cannot read {self.decoding.origin} ({error}): the file is damaged."
             ) from error
         own = [dim for dim in present if dim in self.variable.dims]
-        values = self.decoding(stored).transpose([self.variable.dims.index(dim) for dim in own])
+        is_done = IS_COMPUTED in self.variable.encoding and self.decoding.is_plain
+        values = stored if is_done else self.decoding(stored)
+        values = values.transpose([self.variable.dims.index(dim) for dim in own])
         values = np.expand_dims(
             values, [axis for axis, dim in enumerate(self.dims) if dim not in own]
         )
@@ -176,10 +180,11 @@ class TidyArray:
         sizes = [len(index) for index in self.indices]
         stored = self.files[0].stored_chunks()
         lengths = [min(chunk, size) for chunk, size in zip(stored, sizes, strict=True)]
+        most = CELLS_IN_A_CHUNK if whole is None else CELLS_IN_WHOLE_COLUMNS
         if whole is not None:
             lengths[self.shown[whole]] = sizes[self.shown[whole]]
         for axis in reversed(range(len(sizes))):
-            room = max(CELLS_IN_A_CHUNK // prod(lengths), 1)
+            room = max(most // prod(lengths), 1)
             lengths[axis] = min(lengths[axis] * room, sizes[axis])
         lengths[0] = min(lengths[0], self.most_steps or lengths[0])
 

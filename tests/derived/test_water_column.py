@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geofish as gf
-from geofish.cube.column_kernels import surface_density
+from geofish.cube.column_kernels import density_anomaly
 from tests.helpers import counting, field
 
 NAN = np.nan
@@ -94,7 +94,7 @@ def test_isothermal_layer_depth(values, depth, unreached):
 
 
 def test_density_has_unescos_check_value():
-    assert surface_density(5 / 1.00024, 35.0) == pytest.approx(1027.67547, abs=1e-5)
+    assert density_anomaly(5 / 1.00024, 35.0) == pytest.approx(27.67547, abs=1e-5)
 
 
 def test_the_mixed_layer_of_real_profiles_agrees_with_teos_10(data):

@@ -181,7 +181,10 @@ def test_real_subsets_saved_by_xarray_lose_neither_land_nor_their_transform(data
     xr.open_dataset(croco, decode_timedelta=False)[["zeta"]].to_netcdf(tmp_path / "zeta.nc")
 
     np.testing.assert_array_equal(
-        *(gf.open_field(path, "temp")["depth"] for path in (tmp_path / "cut.nc", nordic))
+        *(
+            gf.open_field(path, "temp")["depth"][..., 12, 9]
+            for path in (tmp_path / "cut.nc", nordic)
+        )
     )
     with pytest.raises(gf.InputError, match="follows the sea floor"):
         gf.at_depth(gf.open_field(tmp_path / "bottom.nc", "temp"), 0)

@@ -10,8 +10,8 @@ from numba import njit
 from geofish.core.axes import EARTH_RADIUS_KM
 from geofish.core.errors import InputError
 from geofish.core.lineage import derived, with_ancillaries
-from geofish.core.steps import all_seasons, time_spans
-from geofish.cube.derived.history import require_steps
+from geofish.core.steps import all_seasons
+from geofish.cube.derived.history import is_unbroken, require_steps
 from geofish.cube.derived.inputs import require_field
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import plane_of
@@ -52,8 +52,7 @@ def fill_gaps(field: xr.DataArray, steps: int | None = None, km: float | None = 
 def _in_time(field: xr.DataArray, steps: int) -> xr.DataArray:
     timing = require_steps(field, steps)
     if timing == "time":
-        spans = time_spans(field)
-        is_regular = np.array_equal(spans.starts[1:], spans.ends[:-1])
+        is_regular = is_unbroken(field)
     else:
         is_regular = np.array_equal(field[timing], all_seasons(timing))
     if not is_regular:

@@ -1,5 +1,6 @@
 """Earlier values of a series or a climatology: lags and running means."""
 
+import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError
@@ -22,7 +23,15 @@ MOST_STEPS = 2000
 
 def lag(field: xr.DataArray, steps: int) -> xr.DataArray:
     """At each step, the value so many of the field's steps earlier; NaN before it begins."""
-    return _over_window(field, steps, steps, 1 - 1e-9, "the value {count} {step}(s) earlier", steps)
+    how = "the value {count} {step}(s) earlier"
+    if require_steps(field, steps) != "time" or not is_unbroken(field):
+        return _over_window(field, steps, steps, 1 - 1e-9, how, steps)
+    series = field.transpose("time", ...).astype(np.float32, copy=False)
+    before = np.full_like(series.data[: int(steps)], np.nan)
+    moved = series.copy(data=np.concatenate([before, series.data[: -int(steps)]])).drop_encoding()
+    return moved.transpose(*field.dims).assign_attrs(
+        derived(field, how.format(count=steps, step=time_step(field)))
+    )
 
 
 def rolling_mean(
@@ -31,6 +40,11 @@ def rolling_mean(
     """The mean of each step and those just before it, weighted by duration."""
     how = f"mean of the last {{count}} {{step}}(s) (coverage {min_coverage:g} or more)"
     return _over_window(field, steps - 1, 0, min_coverage, how, steps)
+
+
+def is_unbroken(series: xr.DataArray) -> bool:
+    spans = time_spans(series)
+    return np.array_equal(spans.starts[1:], spans.ends[:-1])
 
 
 def require_count(steps: int) -> None:

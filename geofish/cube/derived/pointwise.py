@@ -58,16 +58,16 @@ def velocities(eastward: xr.DataArray, northward: xr.DataArray) -> list[xr.DataA
 def squared_length(u: np.ndarray, v: np.ndarray, *, take_root: bool) -> np.ndarray:
     """The length of each vector if `take_root`, else half its square."""
     east, north = (np.ascontiguousarray(part, np.float32).reshape(-1) for part in (u, v))
-    return _squared_length(east, north, take_root).reshape(u.shape)
+    result = np.empty(u.shape, np.float32)
+    _squared_length(east, north, take_root, result.reshape(-1))
+    return result
 
 
 @njit(nogil=True, cache=True)
-def _squared_length(u: np.ndarray, v: np.ndarray, take_root: bool) -> np.ndarray:
-    result = np.empty_like(u)
+def _squared_length(u: np.ndarray, v: np.ndarray, take_root: bool, result: np.ndarray) -> None:
     for index in range(len(u)):
         square = u[index] * u[index] + v[index] * v[index]
         result[index] = np.sqrt(square) if take_root else square / np.float32(2)
-    return result
 
 
 def _logarithm(

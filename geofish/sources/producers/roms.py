@@ -260,18 +260,18 @@ class _Output:
         return values[window[self.plane[0]], window[self.plane[1]]]
 
     def _at_sea(self, own: Ingredient, window: Window) -> np.ndarray:
-        values = own(window)
-        values[..., ~self._on_plane(self.is_sea, window)] = np.nan
-        return values
+        return self._masked(own(window), window)
+
+    def _masked(self, values: np.ndarray, window: Window) -> np.ndarray:
+        is_sea = self._on_plane(self.is_sea, window)
+        return np.multiply(values, np.where(is_sea, np.float32(1), np.float32(np.nan)), out=values)
 
     def _turned(self, u: Ingredient, v: Ingredient, direction: str, window: Window) -> np.ndarray:
         along_rows, along_columns = self._centred(u, 1, window), self._centred(v, 0, window)
         angle = self._on_plane(self.angle, window).astype(np.float32)
         if direction == "northward":
             angle = angle - np.float32(np.pi / 2)
-        values = along_rows * np.cos(angle) - along_columns * np.sin(angle)
-        values[..., ~self._on_plane(self.is_sea, window)] = np.nan
-        return values
+        return self._masked(along_rows * np.cos(angle) - along_columns * np.sin(angle), window)
 
     def _centred(self, faces: Ingredient, axis: int, window: Window) -> np.ndarray:
         """The mean of a cell's two faces. No water passes a face that touches land."""
@@ -282,7 +282,7 @@ class _Output:
         values = faces({**window, **dict(zip(dims, cells, strict=True))})
         is_open = self.is_sea[tuple(cells)].copy()
         cells[axis] = slice(numbers[0] + 1, numbers[-1] + 2)
-        values[..., ~(is_open & self.is_sea[tuple(cells)])] = 0
+        np.copyto(values, 0, where=~(is_open & self.is_sea[tuple(cells)]))
         before, after = (
             values.take(side - numbers[0], axis - 2) for side in (numbers[:-1], numbers[1:])
         )

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numba import njit
 
 from geofish.core.errors import InputError
 from geofish.core.files import Location
 from geofish.sources.computed import Ingredient
 
 # The model keeps at least this much water in a cell.
-THINNEST_WATER = 0.01
+THINNEST_WATER = np.float32(0.01)
 
 
 class Levels(NamedTuple):
@@ -25,10 +24,18 @@ class Levels(NamedTuple):
 
     def depths(self, floor: np.ndarray, surface: np.ndarray, levels: slice) -> np.ndarray:
         """Metres below the surface, as (time, level, row, column); `surface` has the times."""
-        s, stretched = self.s[levels], self.stretched[levels]
-        depths = np.empty((len(surface), len(s), *floor.shape), np.float32)
-        _fill_depths(self.transform, self.critical_depth, s, stretched, floor, surface, depths)
-        return depths
+        s, stretched = (
+            part[levels, None, None].astype(np.float32) for part in (self.s, self.stretched)
+        )
+        floor = np.where(floor == 0, THINNEST_WATER, floor)
+        # Both transforms put a level at a fixed share of the water column, whatever the tide.
+        critical = np.float32(self.critical_depth)
+        span = floor if self.transform == 1 else critical + floor
+        fixed = critical * (s - stretched if self.transform == 1 else s)
+        scale = -np.maximum(floor + surface, THINNEST_WATER) / span
+        heights = stretched * floor
+        heights += fixed
+        return heights * scale[:, None]
 
     @property
     def extent(self) -> dict[str, str]:
@@ -37,33 +44,6 @@ class Levels(NamedTuple):
             "top": "surface" if self.s[-1] > -self.spacing else "open",
             "bottom": "floor" if self.s[0] < self.spacing - 1 else "open",
         }
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _fill_depths(
-    transform: int,
-    critical: float,
-    s: np.ndarray,
-    stretched: np.ndarray,
-    floor: np.ndarray,
-    surface: np.ndarray,
-    depths: np.ndarray,
-) -> None:
-    """Both transforms put a level at a fixed share of the water column, whatever the tide."""
-    for step in range(depths.shape[0]):
-        for level in range(depths.shape[1]):
-            for y in range(depths.shape[2]):
-                for x in range(depths.shape[3]):
-                    h = floor[y, x] if floor[y, x] != 0 else THINNEST_WATER
-                    if transform == 1:
-                        share = (
-                            critical * (s[level] - stretched[level]) + h * stretched[level]
-                        ) / h
-                    else:
-                        share = (critical * s[level] + h * stretched[level]) / (critical + h)
-                    depths[step, level, y, x] = -share * max(
-                        h + surface[step, y, x], THINNEST_WATER
-                    )
 
 
 def read_levels(dataset: xr.Dataset, path: Location, shallowest: float) -> Levels:
