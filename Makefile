@@ -33,6 +33,7 @@ benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.regridding $(if $(PEERS),--peers $(PEERS))
 	$(DEV)/python -m benchmarks.workflow
 	$(DEV)/python -m benchmarks.derived
+	$(DEV)/python -m benchmarks.fetching
 
 $(DEMO)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo

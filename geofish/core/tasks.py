@@ -5,8 +5,11 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask._task_spec import convert_legacy_graph
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task
+from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.tokenize import tokenize
 
 
 def array_of_tasks(
@@ -16,3 +19,37 @@ def array_of_tasks(
     layer: Any = {task.key: task for task in tasks}
     graph = HighLevelGraph.from_collections(name, layer, dependencies=sources)
     return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+
+def computed_after(array: da.Array, awaited: Sequence[da.Array]) -> da.Array:
+    """The same values from tasks of their own, none of which starts before `awaited` is there.
+
+    dask's `bind` is meant for this, but does not copy `Task` objects.
+    """
+    token = tokenize([each.name for each in awaited])
+    name = f"after-{tokenize(array.name, token)}"
+    blocks = list(flatten(array.__dask_keys__()))
+    graph = convert_legacy_graph(dict(array.__dask_optimize__(array.dask, blocks)))
+    data = {key: node for key, node in graph.items() if isinstance(node, DataNode)}
+    copied = (key for key in graph if key not in data)
+    renamed: dict[Any, Any] = {key: (f"copy-{name}", rank) for rank, key in enumerate(copied)}
+    needed = (TaskRef(key) for each in awaited for key in flatten(each.__dask_keys__()))
+    ready = Task(f"ready-{token}", _first, None, *needed)
+    tasks: list[Any] = [ready, *data.values()]
+    for block in blocks:
+        # Arrays that wait for the same share a gate for each block, and so are read side by side.
+        gate = Task((f"gate-{token}", *block[1:]), _first, ready.ref())
+        tasks += [gate, Alias((name, *block[1:]), renamed.get(block, block))]
+        pending = [block]
+        while pending:
+            if (key := pending.pop()) in graph and key not in data:
+                node = graph.pop(key)
+                task = node.substitute(renamed, renamed[key])
+                inputs = [other for other in node.dependencies if other not in data]
+                tasks.append(task if inputs else Task(task.key, _first, task, gate.ref()))
+                pending += sorted(inputs, key=str)
+    return array_of_tasks(name, tasks, array.chunks, awaited, array.dtype)
+
+
+def _first(value: Any, *_awaited: Any) -> Any:
+    return value

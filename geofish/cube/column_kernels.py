@@ -199,8 +199,9 @@ def _ended(result: Any, flag: Any, is_sound: bool) -> _State:
 @_inlined
 def _descend(code: int, segment: _Segment, state: _State, settings: tuple[Any, Any]) -> _State:
     if code == _AT_DEPTH:
-        found = _ended(_value_at(settings[0], segment), _ZERO, True)
-        return _chosen(segment.depth >= settings[0] - _SAME, found, state)
+        has_come = segment.depth >= settings[0] - _SAME
+        value = _value_at(settings[0], segment) if has_come else _NAN
+        return _State(value, _ZERO if has_come else _OPEN, state.first, state.second, state.third)
     if code in (_LAYER_MEAN, _LAYER_INTEGRAL):
         return _integrated(segment, state, settings[0], settings[1])
     if code == _FALL_TO:
@@ -291,7 +292,7 @@ def _mixed(
 
 @_inlined
 def _dipped(segment: _Segment, state: _State, prominence: Any, gives_value: bool) -> _State:
-    """`first` is the highest value until a dip begins, then NaN. The low is `second`, at `third`."""
+    """`first` is the top value until a dip begins, then NaN. The low is `second`, at `third`."""
     value, is_dipping = segment.value, np.isnan(state.first) & (not segment.is_first)
     high = value if segment.is_first else max(state.first, value)
     begins = (not is_dipping) & (value < high - prominence)

@@ -5,9 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
-import xarray as xr
 
 from geofish.core.axes import coordinate
 from geofish.core.cache import cache_folder, in_turn
@@ -15,35 +13,29 @@ from geofish.core.errors import (
     InputError,
     ServiceError,
     StoreError,
-    require_choice,
     without_secrets,
 )
 from geofish.core.files import code_digest, digest, output_stamp
 from geofish.core.grid import Grid
-from geofish.core.period import FIRST_YEAR, LAST_YEAR, Period, parse_when
-from geofish.core.quantities import QUANTITIES, identify_quantity
+from geofish.core.period import Period
 from geofish.core.steps import (
     Spans,
-    all_seasons,
     format_time,
-    step_attributes,
-    step_seconds,
     time_step,
 )
-from geofish.cube.cutting import WAY_OUT, cut_source, source_spans
+from geofish.cube.cutting import cut_source, source_spans
 from geofish.cube.from_profiles import gridded_profiles
 from geofish.cube.reducing import Parts, empty_map_error, on_grid, over_steps, refusing_empty_maps
+from geofish.cube.requesting import described_field, own_step, requests_for, require_within_dates
 from geofish.cube.series_cache import SeriesCache
 from geofish.cube.specs import VariableSpec, require_named_years
 from geofish.sources.catalog import TIMELESS
 from geofish.sources.services.registry import service_of
-from geofish.sources.services.request import USUAL_DEGREES, Request
+from geofish.sources.services.request import Request
 from geofish.sources.services.transfer import AbsentError
 from geofish.sources.source import Source
 from geofish.spatial.regridding import grid_coordinates
 from geofish.spatial.weights import time_weights
-
-DEEPEST_OCEAN = 11_000.0
 
 
 class RemoteVariable:
@@ -54,10 +46,15 @@ class RemoteVariable:
         self.spec, self.entry, self.grid, self.period = spec, spec.entry, grid, period
         require_named_years(spec)
         self.window, self.service = spec.window(period), service_of(spec.entry)
-        self.step = self._own_step()
+        self.step = own_step(spec, spec.entry, self.window.step)
         self.is_series = self.step not in TIMELESS
-        self._require_within_dates()
-        # The name, and what is done to the finished series, do not change a step.
+        for needed in [self.window, *spec.references] if self.is_series else []:
+            require_within_dates(spec, spec.entry, needed)
+        self.cache = SeriesCache(cache_folder("series", self._key()))
+
+    def _key(self) -> str:
+        """All that a step depends on; not the name, nor what is done to the finished series."""
+        spec, entry = self.spec, self.entry
         made = replace(
             spec, name="", derive=tuple(spec.steps("column", "map")), climatology=False, entry=None
         )
@@ -66,18 +63,8 @@ class RemoteVariable:
             for r in self.requests(self.window.spans)
         ]
         code = code_digest("core", "spatial", "sources", "tables", "cube")
-        key = digest(
-            code,
-            made,
-            ids,
-            self.entry.part,
-            self.entry.base,
-            self.entry.gaps,
-            grid,
-            self.window.step,
-            period.step == "day",
-        )
-        self.cache = SeriesCache(cache_folder("series", key))
+        steps = (self.window.step, self.period.step == "day")
+        return digest(code, made, ids, entry.part, entry.base, entry.gaps, self.grid, steps)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -90,34 +77,7 @@ class RemoteVariable:
         return np.flatnonzero([file is None for file in self._files()])
 
     def requests(self, steps: Spans) -> list[Request]:
-        spec = self.spec
-        box = spec.box(self.grid).widened((spec.margin + 1) * (self.entry.degrees or 0))
-        periods = _union([steps, *(years.spans for years in spec.references)])
-        is_run = self.entry.service == "cmip6"
-        requests = []
-        for name in spec.inputs:
-            variable, options = self.entry.variables[name], spec.options_of(name)
-            levels = variable.levels or self.entry.levels
-            if isinstance(spec.depth, int | float):
-                levels = min(levels, 2 if spec.depth else 1)
-            select = dict(options.select or {}) if is_run else {}
-            step = None if self.step == "climatology" else self.step
-            options = replace(options, step=step, select=None if is_run else options.select)
-            requests.append(
-                Request(
-                    str(spec.source),
-                    self.entry,
-                    variable,
-                    self.step,
-                    options,
-                    box,
-                    periods,
-                    levels,
-                    spec.partial,
-                    select,
-                )
-            )
-        return requests
+        return requests_for(self.spec, self.entry, self.step, self.grid, steps)
 
     def pending(self) -> list[Request]:
         lacking = self.lacking()
@@ -128,17 +88,9 @@ class RemoteVariable:
         steps = self.window.spans
         if self.entry.service == "argo":
             return gridded_profiles([], self.spec, self.grid, steps, self.window.step)
-        fields = [
-            self._described(name, request)
-            for name, request in zip(self.spec.inputs, self.requests(steps), strict=True)
-        ]
-        quick = replace(self.spec, regrid="nearest")
-        return self._labelled(
-            over_steps(
-                on_grid(fields, quick, self.grid, self.period), self.spec, steps, self.window.step
-            ),
-            "",
-        )
+        fields = list(map(described_field, self.spec.inputs, self.requests(steps)))
+        parts = on_grid(fields, replace(self.spec, regrid="nearest"), self.grid, self.period)
+        return self._labelled(over_steps(parts, self.spec, steps, self.window.step), "")
 
     def fetch(self) -> tuple[Parts, list[str]]:
         """Fill the cache; gives the stored series, and a stamp for each of its files."""
@@ -277,77 +229,7 @@ class RemoteVariable:
     def _spans(self, numbers: np.ndarray) -> Spans:
         return Spans(*(times[numbers] for times in self.window.spans))
 
-    def _own_step(self) -> str:
-        """The dataset's longest step that fits into the cube's: it is the least to fetch."""
-        variables = [self.entry.variables[name] for name in self.spec.inputs]
-        steps = [
-            step
-            for step in variables[0].id or self.entry.id
-            if all(step in (v.id or self.entry.id) for v in variables)
-        ]
-        if self.spec.file.step or not steps:
-            require_choice(f"step of '{self.spec.source}'", self.spec.file.step, steps)
-            return str(self.spec.file.step)
-        series = sorted(set(steps) - set(TIMELESS), key=step_seconds)
-        fitting = [step for step in series if step_seconds(step) <= step_seconds(self.window.step)]
-        return (fitting[::-1] or series or steps)[0]
-
-    def _require_within_dates(self) -> None:
-        first = parse_when(self.entry.start or FIRST_YEAR)[0]
-        stop = parse_when(self.entry.end or LAST_YEAR)[1]
-        for needed in [self.window, *self.spec.references] if self.is_series else []:
-            is_outside = needed.stop <= first or needed.start >= stop
-            if is_outside or (
-                not self.spec.partial
-                and (needed.spans.ends[0] <= first or needed.spans.starts[-1] >= stop)
-            ):
-                dates = (
-                    f"from {self.entry.start or 'its start'} to {self.entry.end or 'the present'}"
-                )
-                raise InputError(
-                    f"This needs {needed}, but {self.spec.origin} runs {dates}. Change the period, "
-                    f"use a `climatology` of other years, {WAY_OUT}"
-                )
-
-    def _described(self, name: str, request: Request) -> xr.DataArray:
-        """A field of the kind that the catalog describes, whose values are never read."""
-        coords: dict[str, Any] = {}
-        if self.is_series:
-            starts = request.steps.starts
-            coords["time"] = coordinate("time", starts, **step_attributes(starts, self.step))
-        elif self.step == "climatology":
-            coords["month"] = coordinate("month", all_seasons("month"))
-        if (levels := request.variable.levels or self.entry.levels) > 1:
-            coords["depth"] = coordinate("depth", np.linspace(0, DEEPEST_OCEAN, levels))
-        if not self.entry.is_index:
-            coords |= grid_coordinates(Grid(-180, 180, -90, 90, 10 * USUAL_DEGREES))
-        quantity = (
-            QUANTITIES.get(request.options.quantity or "")
-            if request.options.quantity
-            else identify_quantity(request.variable.name)
-        )
-        attrs = {
-            "long_name": request.variable.about or (quantity.label if quantity else name),
-            "source_variable": request.variable.name,
-        }
-        attrs |= {
-            "units": quantity.unit if quantity else request.variable.units,
-            "source_units": request.variable.units,
-        }
-        attrs["quantity"] = quantity.name if quantity else "other"
-        values = da.empty([len(axis[1]) for axis in coords.values()], dtype=np.float32, chunks=-1)
-        return xr.DataArray(values, coords, tuple(coords), name, attrs)
-
 
 def _covered(sources: list[Source], steps: Spans) -> np.ndarray:
     shares = [time_weights(source_spans(source), steps).sum(axis=1) for source in sources]
     return np.min(shares, axis=0) > 1 - 1e-9
-
-
-def _union(periods: list[Spans]) -> Spans:
-    """Ascending periods that do not overlap."""
-    starts, ends = (np.concatenate(times) for times in zip(*periods, strict=True))
-    order = np.argsort(starts, kind="stable")
-    starts, ends = starts[order], np.maximum.accumulate(ends[order])
-    is_first = np.append(True, starts[1:] > ends[:-1])
-    return Spans(starts[is_first], ends[np.append(is_first[1:], True)])

@@ -96,7 +96,8 @@ class Decoding:
 
     def __call__(self, stored: np.ndarray) -> np.ndarray:
         dtype = stored.dtype.newbyteorder("=")
-        flat = np.require(stored, np.float32 if dtype == np.float16 else dtype, "CA").reshape(-1)
+        readable = np.float32 if dtype == np.float16 else dtype
+        flat = np.require(stored, readable, ["C", "A"]).reshape(-1)
         if self.is_unsigned:
             flat = flat.view(f"u{dtype.itemsize}")
         values = np.empty(flat.size, np.float32)

@@ -169,8 +169,7 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
         return _climatology_axis(times, origin)
 
     if days := _on_real_days(files, options, origin):
-        _require_years_held(days.labels, origin)
-        return days
+        return _within_years_held(days, origin)
     step = options.step or _step_of(files)
     if step is None:
         shown = ", ".join(str(time) for time in np.sort(times)[:3])
@@ -189,11 +188,11 @@ def tidy_times(files: list[Stamps], options: FileOptions, origin: str) -> TimeAx
     if bounds is not None and step in ("quarter", "year"):
         _require_calendar(bounds, step, origin)
     labels = _starts(files, step, options, origin)
-    _require_years_held(labels, origin)
-    if bounds is None:
-        return TimeAxis("time", labels, step)
-    whole = np.flatnonzero(~_partial_steps(bounds, labels, step, origin))
-    return TimeAxis("time", labels[whole], step, whole)
+    is_partial = np.zeros(len(labels), bool)
+    if bounds is not None:
+        is_partial = _partial_steps(bounds, labels, step, origin)
+    whole = TimeAxis("time", labels[~is_partial], step, np.flatnonzero(~is_partial))
+    return _within_years_held(whole, origin)
 
 
 def _step_of(files: list[Stamps]) -> str | None:
@@ -208,13 +207,19 @@ def _starts(files: list[Stamps], step: str, options: FileOptions, origin: str) -
     return floor_time(_move_into_period(times, step, options.stamp, origin), step)
 
 
-def _require_years_held(labels: np.ndarray, origin: str) -> None:
-    years = year_of(labels)
-    if years.min() < FIRST_YEAR or years.max() > LAST_YEAR:
+def _within_years_held(axis: TimeAxis, origin: str) -> TimeAxis:
+    """Some climate scenarios run on to 2300, which is no reason to refuse their first century."""
+    years = year_of(axis.labels)
+    if not FIRST_YEAR <= years.min() <= LAST_YEAR:
         raise InputError(
             f"{origin} runs from the year {years.min()} to {years.max()}; geofish holds times "
             f"from {FIRST_YEAR} to {LAST_YEAR}. Give a model's own years a `time_origin`."
         )
+    if np.all(is_held := years <= LAST_YEAR):
+        return axis
+    log.warning("Left out the years after %s of %s, which geofish cannot hold.", LAST_YEAR, origin)
+    assert axis.positions is not None
+    return axis._replace(labels=axis.labels[is_held], positions=axis.positions[is_held])
 
 
 def _on_real_days(files: list[Stamps], options: FileOptions, origin: str) -> TimeAxis | None:

@@ -5,6 +5,7 @@ import numpy as np
 from geofish.core.errors import CredentialsError, MissingExtraError, listing
 from geofish.core.files import PathLike, files_in, format_size
 from geofish.cube.building import CubePlan, naming
+from geofish.sources.services.request import Request
 from geofish.study.inspection import describe_field, describe_records
 from geofish.study.loading import load_recipe
 from geofish.study.planning import plan_recipe_cube, plan_study
@@ -56,41 +57,29 @@ def _downloads(cube: CubePlan) -> list[str]:
     lines: list[str] = []
     sizes: dict[tuple, float] = {}
     for name, remote in cube.remote.items():
-        requests, size = remote.pending(), 0.0
+        before, requests = sum(sizes.values()), remote.pending()
         for request in requests:
-            # Variables that come from the same whole files download them once.
-            is_shared = request.entry.service in ("url", "argo")
-            own = request.variable.request or request.variable.name
-            key = (
-                (request.id.replace("{name}", own), request.entry.base and own)
-                if is_shared
-                else (name, own)
-            )
-            estimate = remote.service.estimate(request) * (
-                1
-                if is_shared or request.entry.service == "cds"
-                else 1 + len(remote.spec.references)
-            )
-            size += max(estimate - sizes.get(key, 0), 0)
-            sizes[key] = max(estimate, sizes.get(key, 0))
-        steps = (
-            f"{len(remote.lacking()):,} of {len(remote.labels):,} step(s), "
-            if remote.is_series
-            else ""
-        )
-        what = (
-            f"{steps}about {format_size(size)}"
-            if size
-            else f"{steps}from files that are fetched already"
-            if requests
-            else "in the cache"
-        )
-        lines.append(f"  {name}: {remote.spec.source} ({remote.entry.service}), {what}")
+            key, passes = _what_is_sent(name, request, len(remote.spec.references))
+            sizes[key] = max(sizes.get(key, 0), passes * remote.service.estimate(request))
+        size = sum(sizes.values()) - before
+        what = f"about {format_size(size)}" if size else "from files in the cache or listed above"
+        if remote.is_series:
+            what = f"{len(remote.lacking()):,} of {len(remote.labels):,} step(s), {what}"
+        source = f"{remote.spec.source} ({remote.entry.service})"
+        lines.append(f"  {name}: {source}, {what if requests else 'in the cache'}")
     total = sum(sizes.values())
     return [
-        f"Downloads: about {format_size(total)}" if total else "Downloads: nothing to download",
+        f"Downloads: {f'about {format_size(total)}' if total else 'nothing to download'}",
         *lines,
     ]
+
+
+def _what_is_sent(name: str, request: Request, references: int) -> tuple[tuple, int]:
+    """Whole files come once for all variables; a window comes again for each reference period."""
+    own = request.variable.request or request.variable.name
+    if request.entry.service in ("url", "argo"):
+        return (request.id.replace("{name}", own), request.entry.base and own), 1
+    return (name, own), 1 if request.entry.service == "cds" else 1 + references
 
 
 def _missing_access(cube: CubePlan) -> list[str]:

@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -228,3 +229,33 @@ def test_the_coast_has_no_seam_at_180_or_at_0():
 
         assert np.abs(np.diff(distance, axis=1)).max() < 0.05 * KM + 1
         assert 0.05 < np.mean(distance[:, :60] == 0) < 0.9
+
+
+@pytest.mark.parametrize("steps", [1, 2], ids=["as read", "rechunked"])
+def test_eddy_energy_never_reads_one_component_far_ahead_of_the_other(steps):
+    days = pd.date_range("2000", periods=40)
+    reads = []
+
+    class Noting:
+        """Stands for a file, whose reads dask hangs on one shared handle."""
+
+        def __init__(self, name, values):
+            self.name, self.values = name, values
+            self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
+
+        def __getitem__(self, window):
+            reads.append(self.name)
+            return self.values[window]
+
+    parts = [series(np.arange(40) / 50, days, name, SPEED) for name in "uv"]
+    lazy = [
+        part.copy(data=da.from_array(Noting(part.name, part.values), (1, -1, -1), name=False))
+        for part in parts
+    ]
+    energy = gf.eddy_kinetic_energy(*(part.chunk(time=steps) for part in lazy))
+    reads.clear()
+    energy.compute(scheduler="sync")
+
+    lead = np.cumsum([1 if name == "u" else -1 for name in reads[80:]])
+    assert len(reads) == 160
+    assert np.abs(lead).max() <= 2 * steps

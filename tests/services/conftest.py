@@ -3,7 +3,7 @@ import types
 import pytest
 import yaml
 
-from geofish.sources.services import cds, transfer
+from geofish.sources.services import cds_jobs, transfer
 from tests.stand_ins import marine as marine_stand_in
 from tests.stand_ins.cds import Cds
 from tests.stand_ins.server import Server
@@ -12,7 +12,7 @@ from tests.stand_ins.server import Server
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(transfer, "WAITS", (0.001,) * len(transfer.WAITS))
-    monkeypatch.setattr(cds, "POLL_EVERY", (0.001, 0.001))
+    monkeypatch.setattr(cds_jobs, "POLL_EVERY", (0.001, 0.001))
     server = Server()
     yield server
     server.close()

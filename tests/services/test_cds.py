@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import geofish as gf
-from geofish.sources.services import cds
+from geofish.sources.services import cds_jobs
 from tests.stand_ins.cds import KEY, rain
 
 GRID = gf.Grid(178, -178, -1, 1, 2)
@@ -165,7 +165,7 @@ def test_a_job_that_waits_too_long_keeps_its_place_for_the_next_run(era5, monkey
     one_side, month = gf.Grid(10, 12, 0, 2, 2), gf.Period("2010-01", "2010-01")
     era5.polls_needed = 3
     with monkeypatch.context() as patch:
-        patch.setattr(cds, "LONGEST_QUEUE", 0)
+        patch.setattr(cds_jobs, "LONGEST_QUEUE", 0)
         with pytest.raises(gf.ServiceError, match="keeps its place"):
             precipitation(month, one_side)
 

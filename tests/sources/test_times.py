@@ -226,3 +226,13 @@ def test_a_daily_series_that_xarray_resampled_is_read_as_monthly(tmp_path):
 
     assert gf.resample(monthly, "quarter")[0, 0, 0] == 1
     assert labels(gf.open_field(tmp_path / "monthly.nc"))[1] == "month"
+
+
+def test_a_scenario_that_runs_to_2300_keeps_the_years_that_can_be_held(opened, caplog):
+    result = opened(np.arange(48) + 0.5, "months since 2260-01-01")
+
+    assert labels(result)[0][-1] == "2261-12-01"
+    np.testing.assert_array_equal(result[:, 0, 0], np.arange(24))
+    assert "after 2261" in caplog.text
+    with pytest.raises(gf.InputError, match="from the year 2280"):
+        opened([0.5, 1.5], "months since 2280-01-01")

@@ -20,10 +20,10 @@ def keep_to_loopback():
 
 if __name__ == "__main__":
     from geofish.cli.commands import main
-    from geofish.sources.services import cds
+    from geofish.sources.services import cds_jobs
     from tests.stand_ins.marine import point_toolbox_at
 
     keep_to_loopback()
     point_toolbox_at(sys.argv.pop(1))
-    cds.POLL_EVERY = (0.01, 0.01)
+    cds_jobs.POLL_EVERY = (0.01, 0.01)
     main()

@@ -1,12 +1,13 @@
 """Departures from the usual state: anomalies and eddy kinetic energy."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.graph_manipulation import bind
+from numba import njit
 from scipy.sparse import csr_array
 
 from geofish.core.errors import InputError
@@ -24,8 +25,9 @@ from geofish.core.steps import (
     time_spans,
     time_step,
 )
+from geofish.core.tasks import computed_after
 from geofish.cube.derived.inputs import label_of, labelled, require_field
-from geofish.cube.derived.pointwise import kinetic_energy, velocities
+from geofish.cube.derived.pointwise import velocities
 from geofish.cube.temporal import MIN_SHARE_OF_YEARS, climatology, require_series
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import time_weights
@@ -61,15 +63,17 @@ def anomaly(
             f"The usual year would come from {period} alone, which leaves no anomaly. Give a "
             "`start` and an `end` that span two years or more."
         )
+    share = np.zeros(len(starts), np.float32)
     if step == "year":
-        usual, seasons, share = _mean(reference), np.zeros(len(starts), int), None
+        usual, seasons = _mean(reference), np.zeros(len(starts), int)
     else:
         cycle = "quarter" if step == "quarter" else "month"
         usual = climatology(reference, cycle).transpose(cycle, ...).data
-        seasons, share = season_of(starts, cycle) - 1, None
+        seasons = season_of(starts, cycle) - 1
         if smooth and step not in MONTHS_IN:
             seasons, share = _between_months(field)
-    result = _less(field, keep("usual", usual) if keep else usual, seasons, share)
+    usual = keep("usual", usual) if keep else usual
+    result = _against_usual(_subtract, [field], [usual], seasons, share)
     how, label = f"anomaly from the usual season of {period}", f"anomaly of {label_of(field)}"
     return labelled(result, field, how, label, field.attrs.get("units"))
 
@@ -86,15 +90,14 @@ def eddy_kinetic_energy(
 
     It holds only what the series resolves: monthly means have lost their short-lived eddies.
     """
-    eddies = []
-    for name, part in zip("uv", velocities(eastward, northward), strict=True):
-        reference, period = _reference(part, start, end)
+    parts, means = velocities(eastward, northward), []
+    for name, part in zip("uv", parts, strict=True):
+        reference, period = _reference(part.transpose(*eastward.dims), start, end)
         if reference.sizes["time"] < 2:
             raise InputError(f"The mean current of {period} is its one step. Use a longer series.")
-        mean = keep(f"mean-{name}", _mean(reference)) if keep else _mean(reference)
-        eddies.append(_less(part, mean, np.zeros(part.sizes["time"], int), None))
+        means.append(keep(f"mean-{name}", _mean(reference)) if keep else _mean(reference))
     how = f"eddy kinetic energy, with '{northward.name}', about the mean of {period}"
-    energy = kinetic_energy(*eddies)
+    energy = _against_usual(_eddy_energy, parts, means)
     return labelled(
         energy, eastward, how, "eddy kinetic energy", "m2 s-2", quantity="kinetic_energy"
     ).rename("eke")
@@ -142,36 +145,61 @@ def _between_months(field: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
     return month_of(months[position.astype(int)]) - 1, (position % 1).astype(np.float32)
 
 
-def _less(
-    field: xr.DataArray, usual: Any, seasons: np.ndarray, share: np.ndarray | None
+def _against_usual(
+    function: Callable[..., np.ndarray],
+    fields: list[xr.DataArray],
+    usuals: list[Any],
+    *by_step: np.ndarray,
 ) -> xr.DataArray:
-    series = field.transpose("time", ...)
-    share = np.zeros(len(seasons), np.float32) if share is None else share
-    if not isinstance(series.data, da.Array):
-        values = _subtract(series.data, np.asarray(usual), seasons, share)
-        return series.copy(data=values).transpose(*field.dims)
-    # Otherwise dask would hold every chunk, read once, until the usual values are known.
-    data = bind(series.data, usual, seed=usual.name) if isinstance(usual, da.Array) else series.data
-    usual = da.asarray(usual).rechunk((-1, *data.chunks[1:]))
-    by_step = [da.from_array(values, (data.chunks[0],)) for values in (seasons, share)]
-    axes = tuple(range(data.ndim))
-    values = da.blockwise(
-        *(
-            _subtract,
-            axes,
-            data,
-            axes,
-            usual,
-            (data.ndim, *axes[1:]),
-            by_step[0],
-            (0,),
-            by_step[1],
-            (0,),
-        ),
-        concatenate=True,
-        meta=np.empty((0,) * data.ndim, np.float32),
+    """A function of blocks of the series, of their usual maps, and of a value for each step."""
+    first = fields[0].transpose("time", ...)
+    series = [field.transpose(*first.dims).data for field in fields]
+    if any(isinstance(array, da.Array) for array in series):
+        values: Any = _lazily(function, series, usuals, by_step)
+    else:
+        values = function(*series, *map(np.asarray, usuals), *by_step)
+    return first.copy(data=values).drop_encoding().transpose(*fields[0].dims)
+
+
+def _lazily(
+    function: Callable[..., np.ndarray],
+    series: list[Any],
+    usuals: list[Any],
+    by_step: tuple[np.ndarray, ...],
+) -> da.Array:
+    chunks = next(array.chunks for array in series if isinstance(array, da.Array))
+    series = [da.asarray(array).rechunk(chunks) for array in series]
+    if awaited := [usual for usual in usuals if isinstance(usual, da.Array)]:
+        # Otherwise dask would hold every chunk, read once, until the usual values are known.
+        series = [computed_after(array, awaited) for array in series]
+    axes = tuple(range(len(chunks)))
+    arguments = [
+        *((array, axes) for array in series),
+        *((da.asarray(u).rechunk((-1, *chunks[1:])), (len(axes), *axes[1:])) for u in usuals),
+        *((da.from_array(values, chunks[:1]), (0,)) for values in by_step),
+    ]
+    meta = np.empty((0,) * len(axes), np.float32)
+    return da.blockwise(function, axes, *chain(*arguments), concatenate=True, meta=meta)
+
+
+def _eddy_energy(*blocks: np.ndarray) -> np.ndarray:
+    result = np.empty(blocks[0].shape, np.float32)
+    u, v, mean_u, mean_v, rows = (
+        np.ascontiguousarray(block, np.float32).reshape(len(block), -1)
+        for block in (*blocks, result)
     )
-    return series.copy(data=values).drop_encoding().transpose(*field.dims)
+    _half_squared_departure(u, v, mean_u[0], mean_v[0], rows)
+    return result
+
+
+@njit(nogil=True, cache=True)
+def _half_squared_departure(
+    u: np.ndarray, v: np.ndarray, mean_u: np.ndarray, mean_v: np.ndarray, result: np.ndarray
+) -> None:
+    for step in range(len(u)):
+        for cell in range(len(mean_u)):
+            east, north = u[step, cell] - mean_u[cell], v[step, cell] - mean_v[cell]
+            result[step, cell] = (east * east + north * north) / np.float32(2)
 
 
 def _subtract(

@@ -53,14 +53,9 @@ def _spacing(maps: xr.DataArray) -> tuple[np.ndarray, np.ndarray, bool]:
         is_circle = mesh.repeated_columns == 0
     else:
         lat, lon = horizontal_cells(maps)
-        if np.any(np.abs(np.diff(lat.order)) != 1) or (
-            np.any(np.abs(np.diff(lon.order)) != 1)
-            and not (
-                lon.is_circle
-                and len(lon.order) == maps.shape[-1]
-                and np.sum(np.abs(np.diff(lon.order)) != 1) == 1
-            )
-        ):
+        lat_jumps, lon_jumps = (np.sum(np.abs(np.diff(cells.order)) != 1) for cells in (lat, lon))
+        has_seam = lon.is_circle and len(lon.order) == maps.shape[-1]
+        if lat_jumps or lon_jumps > has_seam:
             raise InputError(
                 f"The cells of '{maps.name}' are out of order. Open it with open_field."
             )

@@ -1,9 +1,5 @@
-"""ERA5 from the Climate Data Store, through ECMWF's own client."""
+"""ERA5 from the Climate Data Store, in pieces that are checked against their requests."""
 
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from math import ceil, floor, prod
@@ -11,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import requests
 import xarray as xr
 
 from geofish.core.axes import wrap_longitudes
-from geofish.core.errors import CredentialsError, GeofishError, InputError, ServiceError, listing
+from geofish.core.errors import InputError, ServiceError, listing
 from geofish.core.files import code_digest, digest, remove_folder
 from geofish.core.grid import Box, describe_box
 from geofish.core.quantities import identify_quantity
@@ -24,57 +19,18 @@ from geofish.sources.fields import open_source
 from geofish.sources.formats import NETCDF_LOCK
 from geofish.sources.options import FileOptions
 from geofish.sources.services import transfer
+from geofish.sources.services.cds_jobs import TooLargeError, credentials, finished_job
 from geofish.sources.services.downloads import checked_download, download_folder, held_files, kept
 from geofish.sources.services.request import BYTES_IN_A_VALUE, Request
 from geofish.sources.source import Source
 
-DEFAULT_URL = "https://cds.climate.copernicus.eu/api"
-# Seconds. Fast polling is refused with 429; a job that waits longer goes on in the next run.
-POLL_EVERY = (2.0, 60.0)
-LONGEST_QUEUE = 12 * 3600
 MOST_VALUES_IN_A_PIECE = 30_000_000
 # ERA5 is published this long after the event.
 DELAY = 5 * ONE_DAY
-_HOW_TO_LOG_IN = (
-    "Put your token from https://cds.climate.copernicus.eu/profile in ~/.cdsapirc, as the line "
-    "`key: TOKEN`, or in CDSAPI_KEY."
-)
-
-
-class _TooLargeError(ServiceError):
-    pass
-
-
-def _credentials() -> tuple[str, str]:
-    """The address and the token, from where cdsapi or its successor would take them."""
-    from ecmwf.datastores.config import read_config
-
-    found: dict[str, str] = {}
-    for prefix, file in (
-        ("CDSAPI", os.environ.get("CDSAPI_RC", "~/.cdsapirc")),
-        ("ECMWF_DATASTORES", None),
-    ):
-        with suppress(OSError, ValueError):
-            found = {name.strip(): value for name, value in read_config(file).items()}
-        found |= {
-            name: value
-            for name in ("url", "key")
-            if (value := os.environ.get(f"{prefix}_{name.upper()}"))
-        }
-        if key := found.get("key", "").strip():
-            if ":" in key or not (key.isascii() and key.isprintable()):
-                raise CredentialsError(
-                    f"The CDS key is not a token of the present service. {_HOW_TO_LOG_IN}"
-                )
-            return found.get("url", DEFAULT_URL), key
-        found = {}
-    raise CredentialsError(
-        f"The Climate Data Store needs a token, and none was found. {_HOW_TO_LOG_IN}"
-    )
 
 
 def require_access(request: Request) -> None:
-    _credentials()
+    credentials()
 
 
 def estimate(request: Request) -> float:
@@ -192,7 +148,7 @@ def _retrieved(request: Request, piece: np.ndarray, area: Box, new: Path) -> xr.
     read = partial(_as_asked, request, piece, area)
 
     def make(target: Path) -> list[Path]:
-        url, size = _finished_job(request, inputs, folder / "job")
+        url, size = finished_job(request, inputs, folder / "job")
         try:
             return checked_download(url, folder / "partial", target, read, size)
         except transfer.RefusedError:
@@ -201,7 +157,7 @@ def _retrieved(request: Request, piece: np.ndarray, area: Box, new: Path) -> xr.
 
     try:
         files = kept(folder, _place_of(request, piece)[1], make)
-    except _TooLargeError:
+    except TooLargeError:
         if len(piece) == 1:
             raise
         halves = np.array_split(piece, 2)
@@ -245,71 +201,3 @@ def _as_asked(request: Request, piece: np.ndarray, area: Box, files: list[Path])
     if is_empty.any() and not (is_empty.all() and may_be_land):
         raise InputError(f"It has no value in {format_time(times[is_empty][0], request.step)}.")
     return field
-
-
-def _finished_job(request: Request, inputs: dict[str, Any], saved: Path) -> tuple[str, int]:
-    """The address and size of the result. A job that an earlier run left is taken up again."""
-    from ecmwf.datastores import Client
-
-    url, key = _credentials()
-    with _explained(request, key), requests.Session() as session:
-        client = Client(
-            url,
-            key,
-            progress=False,
-            maximum_tries=len(transfer.WAITS) + 1,
-            retry_after=transfer.WAITS[-1],
-            session=session,
-        )
-        if saved.exists():
-            with suppress(requests.HTTPError, RuntimeError):
-                return _result_of(client.get_remote(saved.read_text()))
-            saved.unlink()
-        job = client.submit(request.id, inputs)
-        saved.write_text(job.request_id)
-        return _result_of(job)
-
-
-def _result_of(job: Any) -> tuple[str, int]:
-    seconds, deadline = POLL_EVERY[0], time.monotonic() + LONGEST_QUEUE
-    while not job.results_ready:
-        if time.monotonic() > deadline:
-            raise ServiceError(
-                f"The Climate Data Store has kept a job waiting for {LONGEST_QUEUE / 3600:g} "
-                "hours. "
-                "Run the command again; it keeps its place in the queue."
-            )
-        transfer.pause(seconds)
-        seconds = min(1.5 * seconds, POLL_EVERY[1])
-    results = job.get_results()
-    return results.location, results.content_length
-
-
-@contextmanager
-def _explained(request: Request, key: str) -> Iterator[None]:
-    from ecmwf.datastores.processing import LinkError
-
-    try:
-        yield
-    except GeofishError:
-        raise
-    except (requests.RequestException, RuntimeError, LinkError, KeyError) as error:
-        text = " ".join(str(error).replace(key, "***").split())[:600]
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if "too large" in text.lower() or "cost limit" in text.lower():
-            raise _TooLargeError(
-                f"The Climate Data Store finds even one step too large: {text}"
-            ) from None
-        if "licence" in text.lower():
-            raise CredentialsError(
-                f"Accept the licence of {request.id} once, on its web page. The service says: "
-                f"{text}"
-            ) from None
-        if status in (401, 403):
-            raise CredentialsError(
-                f"The Climate Data Store refuses the token ({status}). {_HOW_TO_LOG_IN}"
-            ) from None
-        raise ServiceError(
-            f"The Climate Data Store failed on {request.id}: {text}. Run the command again "
-            "later; what has arrived is kept."
-        ) from None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from geofish.sources.catalog import Entry
 from geofish.sources.services.request import Request
 
-_MODULES = {"url": "urls", "zarr": "zarr_stores", "cmip6": "zarr_stores"}
+_MODULES = {"url": "urls", "zarr": "zarr_stores"}
 
 
 class Service(NamedTuple):
