@@ -23,6 +23,11 @@ Location = Path | str
 BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # The list of finished blocks, which also marks a zarr store as written by geofish.
 MANIFEST = "geofish.json"
+# Published tables whose own address changes with each release, by the start of their names.
+_DOWNLOAD_PAGES = {
+    "WCPFC_": "https://www.wcpfc.int/sustainability/scientific-data/"
+    "wcpfc-public-domain-aggregated-catcheffort-data-download-page"
+}
 
 
 def existing_path(path: PathLike) -> Path:
@@ -33,7 +38,13 @@ def existing_path(path: PathLike) -> Path:
     if not found.parent.is_dir():
         raise MissingFileError(f"Cannot find {found}: there is no folder {found.parent}.")
     neighbours = sorted(entry.name for entry in found.parent.glob("[!.]*"))
-    raise MissingFileError(f"Cannot find {found}. {suggestion(found.name, neighbours)}")
+    advice = [suggestion(found.name, neighbours) if neighbours else "That folder is empty."]
+    advice += [
+        f"Its publisher offers it at {page}"
+        for start, page in _DOWNLOAD_PAGES.items()
+        if found.name.upper().startswith(start)
+    ]
+    raise MissingFileError(f"Cannot find {found}. {' '.join(advice)}")
 
 
 def find_files(path: Paths) -> list[Path]:

@@ -19,7 +19,6 @@ _SPELLINGS = {
     "umol kg-1": r"(umol|micro ?mol(es?)?)( kg-1|_per_kilogram)",
 }
 _FOR_READERS = {
-    "degC": "°C",
     "1e-3": "psu",
     "uatm": "µatm",
     "1": "",
@@ -87,7 +86,7 @@ def display_unit(unit: str | None) -> str:
     """A unit as it is printed in a figure or a sentence."""
     unit = unit or ""
     powers = re.sub(r"(?<=[a-z])-?[123]\b", lambda power: power[0].translate(_SUPERSCRIPTS), unit)
-    return _FOR_READERS.get(unit, powers)
+    return _FOR_READERS.get(unit, powers.replace("degC", "°C"))
 
 
 def _parse(unit: str) -> Any:

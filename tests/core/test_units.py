@@ -1,7 +1,7 @@
 import pytest
 
 from geofish.core.quantities import QUANTITIES, identify_quantity
-from geofish.core.units import canonical_conversion
+from geofish.core.units import canonical_conversion, display_unit
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,11 @@ def test_a_standard_name_outranks_the_variable_name():
     assert identify_quantity("temp").name == "temperature"
     assert identify_quantity("temp", {"standard_name": "soil_temperature"}) is None
     assert identify_quantity("x", {"standard_name": "sea_surface_temperature"}).name == "sst"
+
+
+@pytest.mark.parametrize(
+    ("unit", "shown"),
+    [("degC", "°C"), ("degC km-1", "°C km⁻¹"), ("m2 s-2", "m² s⁻²"), ("1e-3", "psu")],
+)
+def test_units_are_printed_as_readers_write_them(unit, shown):
+    assert display_unit(unit) == shown

@@ -75,3 +75,11 @@ def test_it_needs_no_account_and_gives_the_cube_that_the_same_files_give(
     assert provenance["datasets"]["t150"]["source"] == "godas"
     assert any("OISST" in citation for citation in provenance["citations"])
     assert "World Ocean Atlas" in (tmp_path / "remote/report.html").read_text()
+
+
+def test_without_the_catch_table_the_error_says_where_to_get_it(tmp_path):
+    result = CliRunner().invoke(app, ["check", "quickstart", "--data", str(tmp_path)])
+
+    assert result.exit_code != 0
+    assert "That folder is empty" in result.output
+    assert "https://www.wcpfc.int/" in result.output

@@ -38,7 +38,7 @@ def front_strength(field: xr.DataArray, passes: int = 1) -> xr.DataArray:
     else:
         values = _of_rows(maps.data, 0, *settings)
     result = maps.copy(data=values).drop_encoding().transpose(*field.dims)
-    how = f"front strength (Sobel gradient after {passes} contextual median pass(es))"
+    how = f"front strength (Sobel gradient after a contextual median, {passes}×)"
     unit = f"{field.attrs.get('units', '1')} km-1"
     return labelled(result, field, how, f"gradient of {label_of(field)}", unit, lower_bound="0")
 
