@@ -31,8 +31,7 @@ def computed_after(array: da.Array, awaited: Sequence[da.Array]) -> da.Array:
     blocks = list(flatten(array.__dask_keys__()))
     graph = convert_legacy_graph(dict(array.__dask_optimize__(array.dask, blocks)))
     data = {key: node for key, node in graph.items() if isinstance(node, DataNode)}
-    copied = (key for key in graph if key not in data)
-    renamed: dict[Any, Any] = {key: (f"copy-{name}", rank) for rank, key in enumerate(copied)}
+    renamed: dict[Any, Any] = {key: (f"copy-{name}", str(key)) for key in graph if key not in data}
     needed = (TaskRef(key) for each in awaited for key in flatten(each.__dask_keys__()))
     ready = Task(f"ready-{token}", _first, None, *needed)
     tasks: list[Any] = [ready, *data.values()]
