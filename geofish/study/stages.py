@@ -74,6 +74,6 @@ def _fit_key(plan: StudyPlan, cube_path: Path) -> str:
         plan.features,
         plan.records_stamp,
         content_key(cube_path, list(plan.lags)),
-        code_digest("records", "validation", "trees", "learners", "model", "study"),
+        code_digest("tables", "records", "validation", "trees", "learners", "model", "study"),
         library_versions(),
     )
