@@ -42,6 +42,11 @@ class Spans(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
 
+    def holding(self, times: np.ndarray) -> np.ndarray:
+        """For ascending periods, the number of the one that holds each time; -1 if none does."""
+        step = np.searchsorted(self.starts, times, side="right") - 1
+        return np.where(times < self.ends[step], step, -1)
+
 
 def step_seconds(step: str) -> float:
     """Usual length of a step."""

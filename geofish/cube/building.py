@@ -20,7 +20,7 @@ from geofish.cube.blocks import Identity
 from geofish.cube.cutting import cut_source, source_spans
 from geofish.cube.from_profiles import gridded_profiles, profile_quantities, usual_profiles
 from geofish.cube.reducing import Parts, derived_parts, finished, on_grid, over_steps
-from geofish.cube.specs import VariableSpec, read_spec
+from geofish.cube.specs import MADE_BY, VariableSpec, read_spec
 from geofish.cube.store import open_store, require_replaceable, write_store, writing
 from geofish.sources.catalog import load_catalog
 from geofish.sources.fields import open_source
@@ -171,9 +171,7 @@ def naming(variable: str) -> Iterator[None]:
 
 
 def _plan_local(spec: VariableSpec, grid: Grid, period: Period) -> _Planned:
-    settings = digest(
-        code_digest("core", "spatial", "sources", "tables", "cube"), spec, grid, period.step
-    )
+    settings = digest(code_digest(*MADE_BY), spec, grid, period.step)
     window = spec.window(period)
     if spec.path is None:
         return _Planned(

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geofish.core.axes import LEVEL
+from geofish.core.axes import DIMENSION_ORDER, LEVEL
 from geofish.core.errors import InputError, require_type
 from geofish.cube.column_kernels import Column, Floor, Kind, column_kernel
 from geofish.sources.reading import in_whole_columns
@@ -84,12 +84,8 @@ def _checked(fields: list[xr.DataArray]) -> tuple[xr.DataArray, str]:
 
 def require_same_cells(first: xr.DataArray, *others: xr.DataArray) -> None:
     """Refuse fields that xarray would silently cut down to what they share."""
+    axes = [name for name in DIMENSION_ORDER if name in first.coords]
     for other in others:
-        axes = [
-            name
-            for name in ("time", "month", "quarter", "depth", "lat", "lon")
-            if name in first.coords
-        ]
         # Depths of their own are too many to compare, and follow from the rest.
         differing = [
             name

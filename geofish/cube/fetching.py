@@ -28,7 +28,7 @@ from geofish.cube.from_profiles import gridded_profiles
 from geofish.cube.reducing import Parts, empty_map_error, on_grid, over_steps, refusing_empty_maps
 from geofish.cube.requesting import described_field, own_step, requests_for, require_within_dates
 from geofish.cube.series_cache import SeriesCache
-from geofish.cube.specs import VariableSpec, require_named_years
+from geofish.cube.specs import MADE_BY, VariableSpec, require_named_years
 from geofish.sources.catalog import TIMELESS
 from geofish.sources.services.registry import service_of
 from geofish.sources.services.request import Request
@@ -62,7 +62,7 @@ class RemoteVariable:
             (r.id, r.variable.name, r.variable.request, r.options)
             for r in self.requests(self.window.spans)
         ]
-        code = code_digest("core", "spatial", "sources", "tables", "cube")
+        code = code_digest(*MADE_BY)
         steps = (self.window.step, self.period.step == "day")
         return digest(code, made, ids, entry.part, entry.base, entry.gaps, self.grid, steps)
 

@@ -34,11 +34,11 @@ def grid_profiles(values: xr.DataArray, grid: Grid, period: Period) -> xr.Datase
 def binned(table: pd.DataFrame, grid: Grid, spans: Spans) -> np.ndarray:
     """Mean, count and standard error of the table's `value`, as (3, time, lat, lon)."""
     time, lon, lat, value = (table[name].to_numpy() for name in ("time", "lon", "lat", "value"))
-    step = np.searchsorted(spans.starts, time, side="right") - 1
+    step = spans.holding(time)
     row = np.searchsorted(grid.lat_edges, lat + EDGE_TOLERANCE, side="right") - 1
     east = wrap_longitudes(lon + EDGE_TOLERANCE, grid.west)
     column = np.searchsorted(grid.lon_edges, east, side="right") - 1
-    is_used = np.isfinite(value) & (step >= 0) & (time < spans.ends[step])
+    is_used = np.isfinite(value) & (step >= 0)
     is_used &= (row >= 0) & (row < grid.shape[0]) & (column < grid.shape[1])
     shape = (len(spans.starts), *grid.shape)
     cell = np.ravel_multi_index((step[is_used], row[is_used], column[is_used]), shape)

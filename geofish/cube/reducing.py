@@ -93,7 +93,7 @@ def over_steps(parts: Parts, spec: VariableSpec, steps: Spans, step: str) -> Par
 
 def finished(parts: Parts, spec: VariableSpec, period: Period) -> xr.Dataset:
     """A series over the variable's window, or any other field, as the cube holds it."""
-    parts = {suffix: _usual_year(part, suffix, spec, period) for suffix, part in parts.items()}
+    parts = _each(parts, lambda part: _usual_year(part, spec, period))
     later = spec.steps("series")
     timing = timing_of(parts[""])
     if later and timing in CYCLES and timing != period.step:
@@ -136,9 +136,7 @@ def _in_period(parts: Parts, period: Period) -> Parts:
     return _each(parts, lambda part: part.isel(time=slice(-len(period.spans.starts), None)))
 
 
-def _usual_year(
-    part: xr.DataArray, suffix: str, spec: VariableSpec, period: Period
-) -> xr.DataArray:
+def _usual_year(part: xr.DataArray, spec: VariableSpec, period: Period) -> xr.DataArray:
     if "time" in part.dims and spec.climatology:
         cycle = "quarter" if "quarter" in (period.step, time_step(part)) else "month"
         return climatology(part, cycle, min_coverage=spec.min_coverage)

@@ -30,6 +30,8 @@ from geofish.spatial.regridding import MIN_VALID
 
 # Source cells kept around the grid, for interpolation and for the edges of uneven cells.
 MARGIN = 2
+# The packages whose code decides a variable's values.
+MADE_BY = ("core", "spatial", "sources", "tables", "cube")
 
 
 @dataclass(frozen=True)

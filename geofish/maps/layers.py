@@ -29,7 +29,7 @@ from geofish.core.steps import (
 )
 from geofish.model.fitted import Model
 from geofish.model.inputs import require_unit
-from geofish.spatial.reduction import weighted_mean
+from geofish.spatial.reduction import chunks_touched, weighted_mean
 from geofish.spatial.weights import step_weights
 
 CELLS_IN_A_BLOCK = 1_000_000
@@ -66,7 +66,7 @@ class Layer:
             return TaskRef((self.array.name, *own))
         rows = self.weights[self._starts[index[self.axis]] : self._starts[index[self.axis] + 1]]
         starts = self._own_starts
-        touched = np.unique(np.searchsorted(starts, rows.indices, "right") - 1).tolist() or [0]
+        touched = chunks_touched(rows, starts)
         steps = np.concatenate([np.arange(starts[chunk], starts[chunk + 1]) for chunk in touched])
         before, after = own[: self.axis], own[self.axis + 1 :]
         blocks = (TaskRef((self.array.name, *before, chunk, *after)) for chunk in touched)

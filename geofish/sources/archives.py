@@ -45,8 +45,9 @@ def holds_fields(path: Path) -> bool:
 
 def unpacked(path: Path, folder: Path | None = None) -> list[Path]:
     """The fields in an archive, or else the file itself. The CDS sends zips whatever their name."""
-    is_zip = first_bytes(path) == b"PK\x03\x04"
-    if not is_zip and not first_bytes(path).startswith(b"\x1f\x8b"):
+    magic = first_bytes(path)
+    is_zip = magic == b"PK\x03\x04"
+    if not is_zip and not magic.startswith(b"\x1f\x8b"):
         return [path]
     folder = folder or cache_folder("unpacked", input_stamp(path))
     try:

@@ -64,8 +64,8 @@ def real_days(steps: Spans, calendar: str) -> tuple[np.ndarray, np.ndarray]:
         (day + 0.5) * 30 // length if calendar == "360_day" else np.minimum(day, own_length - 1)
     )
     noon = (own_starts[rank] + (own_day + 0.5) * DAY).astype(np.int64).astype(SECONDS)
-    step = np.searchsorted(steps.starts, noon, side="right") - 1
-    is_covered = (step >= 0) & (noon < steps.ends[step])
+    step = steps.holding(noon)
+    is_covered = step >= 0
     return days[is_covered].astype(SECONDS), step[is_covered]
 
 

@@ -45,11 +45,11 @@ def _open_stored(path: Path) -> xr.Dataset:
         from geofish.sources.geotiff import open_geotiff
 
         return open_geotiff(path)
-    if first_bytes(path) == b"GRIB":
+    if (magic := first_bytes(path)) == b"GRIB":
         from geofish.sources.grib import open_grib
 
         return open_grib(path, AS_STORED)
-    if first_bytes(path) == b"\x0e\x03\x13\x01":
+    if magic == b"\x0e\x03\x13\x01":
         from geofish.sources.hdf4 import open_hdf4
 
         return open_hdf4(path)

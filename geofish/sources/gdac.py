@@ -59,9 +59,7 @@ def listed_profiles(index: Path, box: Box | None, spans: Spans | None) -> pd.Dat
     if box is not None:
         is_wanted &= box.holds(table["lon"].to_numpy(), table["lat"].to_numpy())
     if spans is not None:
-        dates = table["date"].to_numpy()
-        step = np.searchsorted(spans.starts, dates, side="right") - 1
-        is_wanted &= (step >= 0) & (dates < spans.ends[step])
+        is_wanted &= spans.holding(table["date"].to_numpy()) >= 0
     if "parameters" in table:
         is_wanted &= table["parameters"].str.contains(r"\bDOXY\b", na=False).to_numpy()
     table = table[is_wanted]

@@ -121,12 +121,17 @@ def _cuts(matrix: csr_array, chunks: tuple[int, ...]) -> np.ndarray:
     return np.array([0, *changes, matrix.shape[0]])
 
 
+def chunks_touched(weights: csr_array, edges: np.ndarray) -> list[int]:
+    """The source chunks that carry some weight; the first, if none does."""
+    return np.unique(np.searchsorted(edges, weights.indices, "right") - 1).tolist() or [0]
+
+
 def _bands(matrix: csr_array, cuts: np.ndarray, chunks: tuple[int, ...]) -> list[_Band]:
     edges = np.cumsum([0, *chunks])
     bands = []
     for start, stop in pairwise(cuts.tolist()):
         rows = matrix[start:stop]
-        touched = np.unique(np.searchsorted(edges, rows.indices, "right") - 1).tolist() or [0]
+        touched = chunks_touched(rows, edges)
         by_chunk = {chunk: Rows.of(rows[:, edges[chunk] : edges[chunk + 1]]) for chunk in touched}
         bands.append(_Band(stop - start, by_chunk))
     return bands

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numba import njit
 
-from geofish.core.axes import EARTH_RADIUS_KM
+from geofish.core.axes import km_to_chord
 from geofish.core.errors import InputError
 from geofish.core.lineage import derived, with_ancillaries
 from geofish.core.steps import all_seasons
@@ -94,7 +94,7 @@ def _bridge(values: np.ndarray, longest: int) -> None:
 def _in_space(field: xr.DataArray, km: float) -> xr.DataArray:
     maps = field.transpose(..., *plane_of(field))
     data: Any = maps.data
-    settings = {"points": Mesh.of(maps).points, "reach": 2 * np.sin(km / EARTH_RADIUS_KM / 2)}
+    settings: dict[str, Any] = {"points": Mesh.of(maps).points, "reach": km_to_chord(km)}
     if isinstance(data, da.Array):
         whole = data.rechunk({data.ndim - 2: -1, data.ndim - 1: -1})
         values = whole.map_blocks(_from_nearest, meta=data._meta, **settings)

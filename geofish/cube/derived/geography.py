@@ -15,6 +15,7 @@ from geofish.core.axes import (
     chord_to_km,
     curvilinear_axes,
     horizontal_cells,
+    km_to_chord,
     unit_vectors,
 )
 from geofish.core.errors import InputError, require_type
@@ -158,7 +159,7 @@ def _nearest_km(
 
     # Boxes that hug a line make far searches many times faster than the default's.
     tree = KDTree(features, leafsize=32, balanced_tree=False, compact_nodes=True)
-    reach = 2 * np.sin(min(max_km / EARTH_RADIUS_KM, np.pi) / 2) + 1e-9
+    reach = km_to_chord(max_km) + 1e-9
     chords = (tree.query(part, distance_upper_bound=reach, workers=-1)[0] for part in positions)
     return [np.minimum(chord_to_km(chord), max_km) for chord in chords]
 
