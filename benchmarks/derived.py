@@ -19,12 +19,15 @@ DEPTHS = np.array(
     [*range(0, 100, 10), *range(100, 300, 25), *range(300, 1000, 100), *range(1000, 5000, 500)],
     float,
 )
-STEPS = {"columns": 12, "sigma": 12, "maps": 120}
+STEPS = {"columns": 12, "sigma": 12, "maps": 120, "cloudy": 120, "relief": 1, "fine_relief": 4}
 # xarray gets the best of these.
 CHUNKS = {
     "columns": [{"time": 1, "depth": -1, "lat": rows, "lon": -1} for rows in (420, 210)],
     "sigma": [{"time": 1, "s_rho": -1, "eta_rho": rows, "xi_rho": -1} for rows in (420, 210)],
     "maps": [{"time": steps, "lat": -1, "lon": -1} for steps in (4, 12, 36)],
+    "cloudy": [{"time": steps, "lat": -1, "lon": -1} for steps in (4, 12)],
+    "relief": [{"lat": rows, "lon": -1} for rows in (525, 1050)],
+    "fine_relief": [{"lat": rows, "lon": -1} for rows in (420, 1050)],
 }
 PACKING = {
     "thetao": (0.001, 15),
@@ -36,11 +39,31 @@ PACKING = {
 UNITS = {"thetao": "degC", "temp": "degC", "sst": "degC", "so": "1e-3", "o2": "mmol m-3"}
 
 
+def sea_floor(x, y):
+    return 6000 * (0.45 - np.sin(x / 7) * np.cos(y / 5) - 0.2 * np.sin(x * 1.3 + y)).clip(max=0.7)
+
+
+def write_relief(path, times, is_deflated):
+    """The same box at one minute, or with `times` as many cells."""
+    import xarray as xr
+
+    per_degree = round(5 * times**0.5) * 12
+    lat, lon = ((np.arange(n * per_degree) + 0.5) / per_degree for n in (35, 75))
+    elevation = -sea_floor(lon + 130, lat[:, None] - 35).astype(np.int16)
+    storage = {"zlib": True, "complevel": 1, "chunksizes": (210, 450)} if is_deflated else {}
+    attrs = {"units": "m", "standard_name": "height_above_mean_sea_level"}
+    relief = xr.DataArray(elevation, {"lat": lat - 35, "lon": lon + 130}, attrs=attrs)
+    relief.rename("elevation").to_netcdf(path, encoding={"elevation": storage})
+    return path
+
+
 def write_input(path, kind, steps, is_deflated):
     """Simulated, packed as GLORYS is, with a fifth of land and a sloping floor."""
+    if "relief" in kind:
+        return write_relief(path, steps, is_deflated)
     generator = np.random.default_rng(0)
     y, x = np.meshgrid(LAT, LON, indexing="ij")
-    floor = 6000 * (0.45 - np.sin(x / 7) * np.cos(y / 5) - 0.2 * np.sin(x * 1.3 + y)).clip(max=0.7)
+    floor = sea_floor(x, y)
     surface = 27 + y / 5 + np.sin(x / 9) + generator.normal(0, 0.05, y.shape)
     s = (np.arange(len(DEPTHS)) + 0.5) / len(DEPTHS) - 1
     z = (200 * s[:, None, None] - floor.clip(20) * s[:, None, None] ** 4) / (200 + floor.clip(20))
@@ -54,6 +77,7 @@ def write_input(path, kind, steps, is_deflated):
         },
         "sigma": {"temp": profile, "zeta": np.sin(x)},
         "maps": {"sst": surface, "uo": np.sin(y), "vo": np.cos(x)},
+        "cloudy": {"sst": surface},
     }[kind]
     dims = ("s_rho", "eta_rho", "xi_rho") if kind == "sigma" else ("depth", "lat", "lon")
     with netCDF4.Dataset(path, "w") as file:
@@ -107,8 +131,12 @@ def write_input(path, kind, steps, is_deflated):
             is_dry = (z > floor) if values.ndim == 3 and kind == "columns" else (floor <= 0)
             packed = ((values - offset) / scale).astype(np.int16)
             for step in range(steps):
+                shift = generator.uniform(0, 7, 2) if kind == "cloudy" else None
+                is_cloud = shift is not None and np.sin(x + shift[0]) * np.sin(y + shift[1]) > 0.5
                 stored[step] = np.where(
-                    is_dry, np.int16(-32767), packed + np.int16(generator.integers(-900, 900))
+                    is_dry | is_cloud,
+                    np.int16(-32767),
+                    packed + np.int16(generator.integers(-900, 900)),
                 )
     return path
 
@@ -142,7 +170,8 @@ def best_seconds(job, path, chunks, repeats):
 
 def difference(job, path, chunks):
     """The largest difference in one step, as a share of the largest value."""
-    own, peer = (np.asarray(lazy_result(job, path, given)[5]) for given in (None, chunks))
+    results = (lazy_result(job, path, given) for given in (None, chunks))
+    own, peer = (np.asarray(each.isel(time=5, missing_dims="ignore")) for each in results)
     both = np.isfinite(own) & np.isfinite(peer)
     assert both.sum() > 0.8 * np.isfinite(own).sum(), job
     if both.ndim:
@@ -208,7 +237,7 @@ def main():
         "geofish, xarray",
         "Their peak memory",
         "Deflated file",
-        "geofish, ten times the period",
+        "geofish, ten times the input",
         "Difference",
     ]
     print_table(header, rows)

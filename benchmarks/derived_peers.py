@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 KM_PER_DEGREE = 111.19508
 
@@ -112,6 +113,61 @@ def box_mean(field):
     return box.weighted(np.cos(np.radians(box["lat"]))).mean(["lat", "lon"])
 
 
+def on_the_sphere(lon, lat):
+    lon, lat = np.broadcast_arrays(np.radians(lon), np.radians(lat))
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
+
+
+def km_from(points, is_sea, most_km=np.inf):
+    cells = on_the_sphere(is_sea["lon"].values, is_sea["lat"].values[:, None])[is_sea.values]
+    radius = np.degrees(KM_PER_DEGREE)
+    chords = KDTree(points).query(cells, distance_upper_bound=most_km / radius, workers=-1)[0]
+    km = np.full(is_sea.shape, np.nan, np.float32)
+    km[is_sea.values] = np.minimum(2 * radius * np.arcsin(np.minimum(chords / 2, 1)), most_km)
+    return is_sea.copy(data=km).chunk()
+
+
+def fifth_as_fine(gf, relief):
+    return gf.Grid(130, 205, -35, 0, 5 * 35 / relief.sizes["lat"])
+
+
+def to_coast(grid):
+    """The same coastline, read by geofish, so that only the search differs."""
+    from geofish.spatial.coast import coast_points, land_mask
+
+    is_sea = xr.DataArray(~land_mask(grid, 0), {"lat": grid.lat, "lon": grid.lon})
+    return km_from(coast_points(grid.box.widened(10), 0), is_sea).fillna(0)
+
+
+def to_shelf_break(relief):
+    from contourpy import contour_generator
+
+    relief = relief.compute()
+    lines = contour_generator(relief["lon"], relief["lat"], relief).lines(-200)
+    km = km_from(on_the_sphere(*np.concatenate(lines).T), relief < 0, 1000)
+    return km.where(relief <= -200, -km)
+
+
+def from_nearest(field, km):
+    def filled(maps):
+        maps = maps.copy()
+        for plane in maps:
+            is_gap = np.isnan(plane)
+            rim = ndimage.binary_dilation(is_gap, np.ones((3, 3))) & ~is_gap
+            nearest = KDTree(points[rim]).query(points[is_gap], distance_upper_bound=reach)[1]
+            plane[is_gap] = np.append(plane[rim], np.nan)[nearest]
+        return maps
+
+    points = on_the_sphere(field["lon"].values, field["lat"].values[:, None])
+    reach = np.radians(km / KM_PER_DEGREE)
+    return field.copy(data=field.data.map_blocks(filled, dtype=np.float32))
+
+
+def across_one_step(field):
+    """Not `interpolate_na`, which calls NumPy once for each cell."""
+    return field.fillna((field.shift(time=1) + field.shift(time=-1)) / 2)
+
+
 def jobs(gf):
     """For each job: its file, its variables, geofish's way and xarray's."""
     return {
@@ -161,4 +217,34 @@ def jobs(gf):
         ),
         "Logarithm": ("maps", ["sst"], gf.log, np.log),
         "Box mean": ("maps", ["sst"], lambda t: gf.box_mean(t, 140, 200, -30, -5), box_mean),
+        "Gaps, from the steps beside": (
+            "cloudy",
+            ["sst"],
+            lambda t: gf.fill_gaps(t, steps=1)["sst"],
+            across_one_step,
+        ),
+        "Gaps, from within 50 km": (
+            "cloudy",
+            ["sst"],
+            lambda t: gf.fill_gaps(t, km=50)["sst"],
+            lambda t: from_nearest(t, 50),
+        ),
+        "Sea-floor depth": (
+            "fine_relief",
+            ["elevation"],
+            gf.sea_floor_depth,
+            lambda z: -z.where(z < 0),
+        ),
+        "Distance to the coast": (
+            "relief",
+            ["elevation"],
+            lambda z: gf.distance_to_coast(fifth_as_fine(gf, z)),
+            lambda z: to_coast(fifth_as_fine(gf, z)),
+        ),
+        "Distance to the shelf break": (
+            "relief",
+            ["elevation"],
+            gf.distance_to_shelf_break,
+            to_shelf_break,
+        ),
     }

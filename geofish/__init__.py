@@ -44,8 +44,8 @@ _PUBLIC = {
     "cube.derived.departures": ("anomaly", "eddy_kinetic_energy"),
     "cube.derived.history": ("lag", "rolling_mean"),
     "cube.derived.gaps": ("fill_gaps",),
+    "cube.derived.boxes": ("box_mean",),
     "cube.derived.geography": (
-        "box_mean",
         "distance_to_coast",
         "distance_to_shelf_break",
         "sea_floor_depth",

@@ -214,9 +214,10 @@ def wrap_longitudes(lon: np.ndarray, seam: float) -> np.ndarray:
 
 def unit_vectors(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     """Positions on the unit sphere, along a new last axis; the arguments broadcast."""
-    east, north = np.broadcast_arrays(np.radians(lon), np.radians(lat))
+    east, north = (np.radians(degrees, dtype=np.float64) for degrees in (lon, lat))
     radius = np.cos(north)
-    return np.stack([radius * np.cos(east), radius * np.sin(east), np.sin(north)], axis=-1)
+    parts = (radius * np.cos(east), radius * np.sin(east), np.sin(north))
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
 def chord_to_km(chord: np.ndarray) -> np.ndarray:

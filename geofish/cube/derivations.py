@@ -10,6 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from geofish.core.errors import InputError, listing, require_choice
 from geofish.cube.derived import (
+    boxes,
     departures,
     fronts,
     gaps,
@@ -61,7 +62,7 @@ DERIVATIONS = {
     "anomaly": Derivation(departures.anomaly, "map"),
     "log": Derivation(pointwise.log, "map"),
     "log10": Derivation(pointwise.log10, "map"),
-    "box_mean": Derivation(geography.box_mean, "map"),
+    "box_mean": Derivation(boxes.box_mean, "map"),
     "sea_floor_depth": Derivation(geography.sea_floor_depth, "map"),
     "distance_to_shelf_break": Derivation(geography.distance_to_shelf_break, "map"),
     "distance_to_coast": Derivation(geography.distance_to_coast, "grid"),

@@ -22,8 +22,8 @@ from geofish.core.period import Period
 from geofish.core.quantities import QUANTITIES, identify_quantity
 from geofish.core.steps import MIN_COVERAGE, ONE_DAY, shift_time
 from geofish.cube.derivations import Step, read_steps
+from geofish.cube.derived.boxes import box_of
 from geofish.cube.derived.fronts import front_reach
-from geofish.cube.derived.geography import box_of
 from geofish.sources.catalog import Catalog, Entry, find_entry
 from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.spatial.regridding import MIN_VALID

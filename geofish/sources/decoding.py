@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from geofish.sources.options import FileOptions
 # No ocean quantity comes near this; fill values such as 1e20 and 9.97e36 lie beyond it.
 _FILL_BEYOND = 1e19
 _DEFAULT_FILL = {"int16": -32767, "int32": -2147483647}
+_CELLS_WORTH_A_CALL = 100_000
 
 
 @dataclass(frozen=True)
@@ -95,22 +97,14 @@ class Decoding:
         return (self.scale, self.offset, self.fills, self.quantity) == (1, 0, (), None)
 
     def __call__(self, stored: np.ndarray) -> np.ndarray:
-        dtype = stored.dtype.newbyteorder("=")
-        readable = np.float32 if dtype == np.float16 else dtype
-        flat = np.require(stored, readable, ["C", "A"]).reshape(-1)
-        if self.is_unsigned:
-            flat = flat.view(f"u{dtype.itemsize}")
-        values = np.empty(flat.size, np.float32)
-        plausible = self.quantity.plausible if self.quantity else (-np.inf, np.inf)
-        first, second, *others = (*self.fills, np.nan, np.nan)
-        if len(self.fills) > 2:
-            flat = np.where(np.isin(flat, others), np.nan, flat)
-        # float32 holds every such number exactly, and twice as many fit in a register.
-        exact = np.result_type(flat.dtype, np.float32)
-        limits = np.array([first, second, *self.valid, _FILL_BEYOND], exact)
-        implausible, invalid = _unpack(
-            flat, limits, np.array(plausible, np.float32), self.scale, self.offset, values
-        )
+        values = np.empty(stored.shape, np.float32)
+        implausible = invalid = False
+        # Maps that need a copy to be read get it one at a time, while they are in the cache.
+        is_readable = stored.flags.c_contiguous and stored.flags.aligned and stored.dtype.isnative
+        by_map = not is_readable and prod(stored.shape[-2:]) >= _CELLS_WORTH_A_CALL
+        for index in np.ndindex(stored.shape[:-2] if by_map else ()):
+            found = self._fill(values[*index, ...].reshape(-1), stored[*index, ...])
+            implausible, invalid = implausible or found[0], invalid or found[1]
         if invalid and not self.trusts_valid_range:
             # CF calls these missing, but xarray keeps the attribute on anything derived from a
             # variable, and some producers' ranges are narrower than their real values.
@@ -121,7 +115,24 @@ class Decoding:
             )
         if implausible:
             raise self._implausible(values)
-        return values.reshape(stored.shape)
+        return values
+
+    def _fill(self, values: np.ndarray, stored: np.ndarray) -> tuple[bool, bool]:
+        dtype = stored.dtype.newbyteorder("=")
+        readable = np.float32 if dtype == np.float16 else dtype
+        flat = np.require(stored, readable, ["C", "A"]).reshape(-1)
+        if self.is_unsigned:
+            flat = flat.view(f"u{dtype.itemsize}")
+        plausible = self.quantity.plausible if self.quantity else (-np.inf, np.inf)
+        first, second, *others = (*self.fills, np.nan, np.nan)
+        if len(self.fills) > 2:
+            flat = np.where(np.isin(flat, others), np.nan, flat)
+        # float32 holds every such number exactly, and twice as many fit in a register.
+        exact = np.result_type(flat.dtype, np.float32)
+        limits = np.array([first, second, *self.valid, _FILL_BEYOND], exact)
+        return _unpack(
+            flat, limits, np.array(plausible, np.float32), self.scale, self.offset, values
+        )
 
     def _implausible(self, values: np.ndarray) -> UnitsError:
         assert self.quantity is not None

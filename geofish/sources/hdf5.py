@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from numba import njit
 
 # HDF5's numbers for its filters.
 _DEFLATE, _SHUFFLE = 1, 2
@@ -117,6 +118,18 @@ def _inflate(deflated: bytes, layout: _Layout) -> np.ndarray:
         raise OSError(f"a chunk does not inflate: {error}") from None
     octets = np.frombuffer(content, np.uint8)
     if _SHUFFLE in layout.filters:
-        # Shuffling stores the first byte of every number, then every second byte ...
-        octets = np.stack(list(octets.reshape(layout.dtype.itemsize, -1)), axis=1)
+        numbers = np.empty(prod(layout.chunks), f"u{layout.dtype.itemsize}")
+        _unshuffle(octets.reshape(layout.dtype.itemsize, numbers.size), numbers)
+        octets = numbers.view(np.uint8)
     return octets.view(layout.dtype).reshape(layout.chunks)
+
+
+@njit(nogil=True, cache=True)
+def _unshuffle(octets: np.ndarray, numbers: np.ndarray) -> None:
+    """Shuffling stores the first byte of every number, then every second byte, and so on."""
+    for index in range(len(numbers)):
+        numbers[index] = octets[0, index]
+    for place in range(1, len(octets)):
+        row, shift = octets[place], numbers.dtype.type(8 * place)
+        for index in range(len(numbers)):
+            numbers[index] |= numbers.dtype.type(row[index]) << shift

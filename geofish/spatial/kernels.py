@@ -55,7 +55,10 @@ def _mean(total: float, valid: float, min_valid: float) -> float:
 def mean_along_axis(
     values: np.ndarray, rows: Rows, min_valid: float, mean: np.ndarray, fraction: np.ndarray
 ) -> None:
-    """Reduce the middle axis of (outer, source, inner) into `mean` and `fraction`."""
+    """Reduce the middle axis of (outer, source, inner) into `mean` and `fraction`.
+
+    Here and over a plane, the two may be one array, which then gets the means.
+    """
     total, valid = np.empty(TILE), np.empty(TILE)
     for outer in range(values.shape[0]):
         for left in range(0, values.shape[2], TILE):
@@ -64,8 +67,9 @@ def mean_along_axis(
                 _sum_lines(values[outer], rows, row, left, total[:width], valid[:width])
                 means, fractions = mean[outer, row, left:], fraction[outer, row, left:]
                 for x in range(width):
-                    means[x] = _mean(total[x], valid[x], min_valid)
                     fractions[x] = valid[x]
+                for x in range(width):
+                    means[x] = _mean(total[x], valid[x], min_valid)
 
 
 @njit(nogil=True, cache=True)
@@ -89,8 +93,8 @@ def mean_over_plane(
                     weight = columns.weights[np.uint64(entry)]
                     total += weight * line_total[x]
                     valid += weight * line_valid[x]
-                mean[outer, row, column] = _mean(total, valid, min_valid)
                 fraction[outer, row, column] = valid
+                mean[outer, row, column] = _mean(total, valid, min_valid)
 
 
 @njit(nogil=True, cache=True)

@@ -116,8 +116,12 @@ def _no_longer_than(edges: np.ndarray, room: int) -> np.ndarray:
 def _cuts(matrix: csr_array, chunks: tuple[int, ...]) -> np.ndarray:
     """Edges of the runs of targets that begin in the same source chunk."""
     filled = np.flatnonzero(np.diff(matrix.indptr))
-    first_chunk = np.searchsorted(np.cumsum(chunks), matrix.indices[matrix.indptr[filled]], "right")
-    changes = filled[1:][np.diff(first_chunk) != 0]
+    entries = [matrix.indptr[filled]]
+    if matrix.shape[0] >= matrix.shape[1]:
+        # Merging parts would cost more than the mean, so only targets that straddle chunks do it.
+        entries.append(matrix.indptr[filled + 1] - 1)
+    chunk_of = np.searchsorted(np.cumsum(chunks), matrix.indices[entries], "right")
+    changes = filled[1:][np.diff(chunk_of).any(axis=0)]
     return np.array([0, *changes, matrix.shape[0]])
 
 
@@ -163,12 +167,15 @@ def _block_tasks(
     return [*tasks, Task(key, _finish, level[0], min_valid, result)]
 
 
-def _reduce(block: np.ndarray, rows: dict[int, Rows], min_valid: float) -> _Part:
+def _reduce(
+    block: np.ndarray, rows: dict[int, Rows], min_valid: float, with_fraction: bool = True
+) -> _Part:
     block = np.ascontiguousarray(block, dtype=np.float32)
     shape = [
         len(rows[axis].starts) - 1 if axis in rows else n for axis, n in enumerate(block.shape)
     ]
-    part = _Part(np.empty(shape, np.float32), np.empty(shape, np.float32))
+    means = np.empty(shape, np.float32)
+    part = _Part(means, np.empty_like(means) if with_fraction else means)
     first = min(rows)
     values, mean, fraction = (
         array.reshape(prod(array.shape[:first]), array.shape[first], prod(array.shape[first + 1 :]))
@@ -184,7 +191,7 @@ def _reduce(block: np.ndarray, rows: dict[int, Rows], min_valid: float) -> _Part
 def _reduce_whole(
     block: np.ndarray, rows: dict[int, Rows], min_valid: float, result: Result
 ) -> np.ndarray:
-    part = _reduce(block, rows, min_valid)
+    part = _reduce(block, rows, min_valid, result == "fraction")
     return part.mean if result == "mean" else part.fraction
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import geofish as gf
+from geofish.core.axes import great_circle_km
 from tests.helpers import counting, field, months, series
 
 NAN = np.nan
@@ -192,6 +193,32 @@ def test_the_shelf_break_of_a_plane_slope():
     np.testing.assert_array_equal(gf.sea_floor_depth(relief).sel(lat=0, lon=[175, 177]), [NAN, 80])
     with pytest.raises(gf.InputError, match="positive up or down"):
         gf.sea_floor_depth(relief.rename("z"))
+
+
+def test_a_round_shelf_has_true_distances_across_bands(monkeypatch):
+    monkeypatch.setattr("geofish.cube.derived.geography._CELLS_IN_A_BAND", 1)
+    lat, lon = np.arange(56, 64, 0.1), np.arange(172, 188, 0.2)
+    km = great_circle_km(180, 60, lon, lat[:, None])
+    relief = field(50 - km, lat, lon, "elevation", {"units": "m"}).chunk(lat=13)
+
+    distance = gf.distance_to_shelf_break(relief)
+
+    assert distance.data.numblocks[0] == 10
+    # The contour is known at points about a cell apart.
+    np.testing.assert_allclose(distance, np.where(km > 50, km - 250, NAN), atol=6)
+    np.testing.assert_allclose(distance.values[km > 350], km[km > 350] - 250, atol=0.3)
+
+
+@pytest.mark.parametrize(("steps", "chunk"), [(1, 1), (2, 5), (3, 2), (50, 7)])
+def test_gaps_are_filled_as_xarray_fills_them(steps, chunk):
+    generator = np.random.default_rng(steps)
+    values = np.where(generator.random((30, 3, 4)) < 0.5, NAN, generator.random((30, 3, 4)))
+    gappy = field(values, range(3), range(4), "x", time=months("2000", 30))
+
+    filled = gf.fill_gaps(gappy.chunk(time=chunk, lon=3), steps=steps)["x"]
+
+    expected = gappy.assign_coords(time=range(30)).interpolate_na("time", max_gap=steps + 1)
+    np.testing.assert_allclose(filled, expected, rtol=1e-5)
 
 
 def test_the_furthest_sea_from_land_is_where_it_is_known_to_be():

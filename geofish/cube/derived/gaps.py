@@ -1,19 +1,25 @@
 """Filling gaps, only as far as asked and with a mark on each value that was made up."""
 
+from math import prod
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.array.overlap import ensure_minimum_chunksize
+from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
 from numba import njit
 
-from geofish.core.axes import km_to_chord
 from geofish.core.errors import InputError
 from geofish.core.lineage import derived, with_ancillaries
 from geofish.core.steps import all_seasons
+from geofish.core.tasks import array_of_tasks
 from geofish.cube.derived.history import is_unbroken, require_steps
-from geofish.cube.derived.inputs import require_field
+from geofish.cube.derived.inputs import blockwise, require_field
+from geofish.spatial.kernels import TILE
 from geofish.spatial.mesh import Mesh
+from geofish.spatial.nearest import nearest_places, rim_of
 from geofish.spatial.regridding import plane_of
 
 MOST_KM = 1000
@@ -35,18 +41,22 @@ def fill_gaps(field: xr.DataArray, steps: int | None = None, km: float | None = 
         raise InputError("Filling gaps needs a bound: `steps`, `km` or both.")
     if km is not None and not 0 < km <= MOST_KM:
         raise InputError(f"`km` is {km}; expected a distance above 0, up to {MOST_KM:,}.")
-    filled, how = field.astype(np.float32), []
+    filled, how = field.astype(np.float32, copy=False), []
     if steps is not None:
         filled = _in_time(filled, steps)
         how.append(f"of up to {steps} step(s) interpolated")
     if km is not None:
         filled = _in_space(filled, km)
         how.append(f"filled from the nearest cell within {km:g} km")
-    mark = (field.isnull() + 0 * filled).astype(np.float32).drop_attrs(deep=False)
+    mark = blockwise(_mark, filled, field).drop_attrs(deep=False)
     mark.attrs = {"long_name": "1 where the value fills a gap", "units": "1"}
     return with_ancillaries(
         filled.assign_attrs(derived(field, f"gaps {', then '.join(how)}")), filled=mark
     )
+
+
+def _mark(filled: np.ndarray, original: np.ndarray) -> np.ndarray:
+    return np.isnan(original) + np.float32(0) * filled
 
 
 def _in_time(field: xr.DataArray, steps: int) -> xr.DataArray:
@@ -58,43 +68,90 @@ def _in_time(field: xr.DataArray, steps: int) -> xr.DataArray:
     if not is_regular:
         raise InputError(f"'{field.name}' lacks some steps altogether. `resample` it first.")
     series = field.transpose(timing, ...)
-    settings: dict[str, Any] = {"longest": int(steps), "is_cyclic": timing != "time"}
-    data = series.data
+    data, longest = series.data, int(steps)
     if not isinstance(data, da.Array):
-        values = _interpolated(data, **settings)
-    elif timing != "time" or len(data) <= 2 * steps:
-        values = data.rechunk({0: -1}).map_blocks(_interpolated, meta=data._meta, **settings)
+        values: Any = _interpolated(longest, *[data] * (1 if timing == "time" else 3))
+    elif timing != "time":
+        whole = data.rechunk({0: -1})
+        values = da.map_blocks(_interpolated, longest, whole, whole, whole, meta=data._meta)
     else:
-        values = data.map_overlap(
-            _interpolated, {0: int(steps)}, "none", meta=data._meta, **settings
-        )
+        values = _between_neighbours(data, longest)
     return series.copy(data=values).transpose(*field.dims)
 
 
-def _interpolated(block: np.ndarray, longest: int, is_cyclic: bool) -> np.ndarray:
-    values = np.concatenate([block] * (3 if is_cyclic else 1))
-    _bridge(values.reshape(len(values), -1), longest)
-    return values[len(block) : 2 * len(block)] if is_cyclic else values
+def _between_neighbours(series: da.Array, longest: int) -> da.Array:
+    """Each block is filled from the ends of those beside it, without joining them."""
+    series = series.rechunk(
+        {0: ensure_minimum_chunksize(min(longest, len(series)), series.chunks[0])}
+    )
+    name, tasks = f"bridged-{tokenize(series.name, longest)}", []
+    for step, *place in np.ndindex(series.numblocks):
+        blocks = [
+            TaskRef((series.name, other, *place)) if 0 <= other < series.numblocks[0] else None
+            for other in (step, step - 1, step + 1)
+        ]
+        tasks.append(Task((name, step, *place), _interpolated, longest, *blocks))
+    return array_of_tasks(name, tasks, series.chunks, [series])
+
+
+def _interpolated(
+    longest: int,
+    block: np.ndarray,
+    before: np.ndarray | None = None,
+    after: np.ndarray | None = None,
+) -> np.ndarray:
+    result = np.empty(block.shape, np.float32)
+    parts = (
+        block[:0] if before is None else before[-longest:],
+        block,
+        block[:0] if after is None else after[:longest],
+        result,
+    )
+    cells = prod(block.shape[1:])
+    _bridge(longest, *(np.ascontiguousarray(part).reshape(len(part), cells) for part in parts))
+    return result
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _bridge(
+    longest: int, before: np.ndarray, block: np.ndarray, after: np.ndarray, result: np.ndarray
+) -> None:
+    """Carry the last value and its age forward, then the next one's back, a tile at a time."""
+    ages, widest = np.empty((len(block), TILE), np.float32), np.float32(longest + 1)
+    for left in range(0, block.shape[1], TILE):
+        width = min(TILE, block.shape[1] - left)
+        value, age = np.full(width, np.nan, np.float32), np.zeros(width, np.float32)
+        for step in range(len(before)):
+            _carry(before[step, left:], value, age)
+        for step in range(len(block)):
+            _carry(block[step, left:], value, age)
+            row, own_ages = result[step, left:], ages[step]
+            for x in range(width):
+                row[x], own_ages[x] = value[x], age[x]
+        value[:] = np.nan
+        for step in range(len(after) - 1, -1, -1):
+            _carry(after[step, left:], value, age)
+        for step in range(len(block) - 1, -1, -1):
+            _carry(block[step, left:], value, age)
+            row, own_ages = result[step, left:], ages[step]
+            for x in range(width):
+                span = own_ages[x] + age[x]
+                between = row[x] + (value[x] - row[x]) * own_ages[x] / span
+                row[x] = row[x] if span == 0 else between if span <= widest else np.float32(np.nan)
 
 
 @njit(nogil=True, cache=True)
-def _bridge(values: np.ndarray, longest: int) -> None:
-    last = np.full(values.shape[1], -longest - 2)
-    for step in range(len(values)):
-        for cell in range(values.shape[1]):
-            if not np.isnan(values[step, cell]):
-                before = last[cell]
-                if 1 < step - before <= longest + 1:
-                    slope = (values[step, cell] - values[before, cell]) / (step - before)
-                    for gap in range(before + 1, step):
-                        values[gap, cell] = values[before, cell] + slope * (gap - before)
-                last[cell] = step
+def _carry(row: np.ndarray, value: np.ndarray, age: np.ndarray) -> None:
+    for x in range(len(value)):
+        is_gap = np.isnan(row[x])
+        value[x] = value[x] if is_gap else row[x]
+        age[x] = age[x] + np.float32(1) if is_gap else np.float32(0)
 
 
 def _in_space(field: xr.DataArray, km: float) -> xr.DataArray:
     maps = field.transpose(..., *plane_of(field))
     data: Any = maps.data
-    settings: dict[str, Any] = {"points": Mesh.of(maps).points, "reach": km_to_chord(km)}
+    settings: dict[str, Any] = {"points": Mesh.of(maps).points, "km": km}
     if isinstance(data, da.Array):
         whole = data.rechunk({data.ndim - 2: -1, data.ndim - 1: -1})
         values = whole.map_blocks(_from_nearest, meta=data._meta, **settings)
@@ -103,17 +160,16 @@ def _in_space(field: xr.DataArray, km: float) -> xr.DataArray:
     return maps.copy(data=values).transpose(*field.dims)
 
 
-def _from_nearest(block: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
-    from scipy.ndimage import binary_erosion
-    from scipy.spatial import KDTree
-
+def _from_nearest(block: np.ndarray, points: np.ndarray, km: float) -> np.ndarray:
     result, is_placed = np.array(block, order="C"), np.isfinite(points[..., 0])
+    known, gaps, sources = None, np.zeros(0, int), np.zeros(0, int)
     for plane in result.reshape(-1, *block.shape[-2:]):
         has_value = np.isfinite(plane) & is_placed
-        is_gap = ~has_value & is_placed
-        # The nearest value is always on the rim of a patch of values.
-        rim = has_value & ~binary_erosion(has_value, np.ones((3, 3), bool))
-        if rim.any() and is_gap.any():
-            _, nearest = KDTree(points[rim]).query(points[is_gap], distance_upper_bound=reach)
-            plane[is_gap] = np.append(plane[rim], np.float32(np.nan))[nearest]
+        # Where only land is missing, one search serves every step.
+        if known is None or not np.array_equal(has_value, known):
+            known, rim = has_value, rim_of(has_value)
+            found = nearest_places(points.reshape(-1, 3)[rim], points, is_placed & ~known, km)[0]
+            gaps = np.flatnonzero(found >= 0)
+            sources = rim[found.ravel()[gaps]]
+        plane.ravel()[gaps] = plane.ravel()[sources]
     return result

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from numba import njit
 
 from geofish.core.errors import InputError
 from geofish.core.files import Location
@@ -24,18 +25,17 @@ class Levels(NamedTuple):
 
     def depths(self, floor: np.ndarray, surface: np.ndarray, levels: slice) -> np.ndarray:
         """Metres below the surface, as (time, level, row, column); `surface` has the times."""
-        s, stretched = (
-            part[levels, None, None].astype(np.float32) for part in (self.s, self.stretched)
-        )
+        s, stretched = (part[levels][::-1].astype(np.float32) for part in (self.s, self.stretched))
         floor = np.where(floor == 0, THINNEST_WATER, floor)
         # Both transforms put a level at a fixed share of the water column, whatever the tide.
         critical = np.float32(self.critical_depth)
         span = floor if self.transform == 1 else critical + floor
         fixed = critical * (s - stretched if self.transform == 1 else s)
         scale = -np.maximum(floor + surface, THINNEST_WATER) / span
-        heights = stretched * floor
-        heights += fixed
-        return heights * scale[:, None]
+        depths = np.empty((len(scale), len(s), floor.size), np.float32)
+        _fill_depths(fixed, stretched, floor.ravel(), scale.reshape(len(scale), -1), depths)
+        # In memory the top level comes first, which is how columns are read.
+        return depths.reshape(*depths.shape[:2], *floor.shape)[:, ::-1]
 
     @property
     def extent(self) -> dict[str, str]:
@@ -44,6 +44,17 @@ class Levels(NamedTuple):
             "top": "surface" if self.s[-1] > -self.spacing else "open",
             "bottom": "floor" if self.s[0] < self.spacing - 1 else "open",
         }
+
+
+@njit(nogil=True, cache=True)
+def _fill_depths(
+    fixed: np.ndarray, stretched: np.ndarray, floor: np.ndarray, scale: np.ndarray, out: np.ndarray
+) -> None:
+    for step in range(len(scale)):
+        for level in range(len(fixed)):
+            row, offset, share = out[step, level], fixed[level], stretched[level]
+            for cell in range(len(floor)):
+                row[cell] = (share * floor[cell] + offset) * scale[step, cell]
 
 
 def read_levels(dataset: xr.Dataset, path: Location, shallowest: float) -> Levels:
