@@ -210,14 +210,17 @@ def test_a_round_shelf_has_true_distances_across_bands(monkeypatch):
 
 
 @pytest.mark.parametrize(("steps", "chunk"), [(1, 1), (2, 5), (3, 2), (50, 7)])
-def test_gaps_are_filled_as_xarray_fills_them(steps, chunk):
+def test_gaps_are_filled_as_pandas_fills_them(steps, chunk):
     generator = np.random.default_rng(steps)
     values = np.where(generator.random((30, 3, 4)) < 0.5, NAN, generator.random((30, 3, 4)))
     gappy = field(values, range(3), range(4), "x", time=months("2000", 30))
 
     filled = gf.fill_gaps(gappy.chunk(time=chunk, lon=3), steps=steps)["x"]
 
-    expected = gappy.assign_coords(time=range(30)).interpolate_na("time", max_gap=steps + 1)
+    table = pd.DataFrame(values.reshape(30, -1))
+    steps_with_data = (0 * table).add(np.arange(30), axis=0)
+    is_short = steps_with_data.bfill() - steps_with_data.ffill() <= steps + 1
+    expected = table.interpolate().where(is_short).to_numpy().reshape(values.shape)
     np.testing.assert_allclose(filled, expected, rtol=1e-5)
 
 
