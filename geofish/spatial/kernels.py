@@ -137,3 +137,32 @@ def sums_over_footprints(
                     sums[0, index] += weight * block[step - corner[0], y, x]
                     sums[1, index] += weight
     return sums
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def sums_over_cells(values: np.ndarray, rows: Rows, shares: np.ndarray, sums: np.ndarray) -> None:
+    """For each step and row: the weighted sum, its valid weight, and the sum by `shares`."""
+    for step in range(len(values)):
+        for row in range(len(rows.starts) - 1):
+            total = valid = plain = 0.0
+            for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+                value = values[step, np.uint64(rows.columns[entry])]
+                is_valid = abs(value) < np.inf
+                number = np.float64(value) if is_valid else 0.0
+                total += rows.weights[entry] * number
+                valid += rows.weights[entry] * is_valid
+                plain += shares[entry] * number
+            sums[step, row, 0], sums[step, row, 1], sums[step, row, 2] = total, valid, plain
+
+
+@njit(nogil=True, cache=True)
+def extremes_over_cells(values: np.ndarray, rows: Rows, extremes: np.ndarray) -> None:
+    """For each step and row: the least and the greatest valid value; else inf and -inf."""
+    for step in range(len(values)):
+        for row in range(len(rows.starts) - 1):
+            least, most = np.inf, -np.inf
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                value = values[step, rows.columns[entry]]
+                if abs(value) < np.inf:
+                    least, most = min(least, value), max(most, value)
+            extremes[step, row, 0], extremes[step, row, 1] = least, most

@@ -8,8 +8,21 @@ import numpy as np
 from numba import njit
 
 from geofish.core.axes import km_to_chord
+from geofish.core.errors import InputError
 
 _TILE = 8
+# By default a place without data reaches one cell's height for some, within these limits.
+DEFAULT_REACH_KM = (25.0, 120.0)
+MOST_REACH_KM = 1000
+
+
+def default_reach_km(cell_km: float) -> float:
+    return float(np.clip(np.ceil(cell_km), *DEFAULT_REACH_KM))
+
+
+def require_reach(coast_km: float | None) -> None:
+    if coast_km is not None and not 0 <= coast_km <= MOST_REACH_KM:
+        raise InputError(f"`coast_km` is {coast_km}; expected 0 to {MOST_REACH_KM} km.")
 
 
 def nearest_places(

@@ -1,0 +1,1 @@
+"""Zones: reading them, building them along coasts, and the values within them."""
