@@ -109,14 +109,16 @@ def predict(
 
 @app.command()
 def inspect(
-    file: Annotated[str, typer.Argument(help="A field (or a quoted glob), table, cube or model.")],
+    file: Annotated[
+        str, typer.Argument(help="A field (or a quoted glob), table, zones, cube or model.")
+    ],
     variable: Annotated[
         str | None, typer.Option(help="Show only this variable of a field.")
     ] = None,
     species: Annotated[str | None, typer.Option(help="The species to read from a table.")] = None,
     option: Annotated[
         list[str] | None,
-        typer.Option(help="What a field's file does not say, as KEY=VALUE, such as depth_units=m."),
+        typer.Option(help="What the file does not say, such as depth_units=m or columns.lat=Y."),
     ] = None,
 ) -> None:
     """Show how geofish reads a file."""

@@ -16,6 +16,7 @@ from geofish.core.units import infer_unit
 from geofish.learners.registry import Problem, learner_named
 from geofish.model.fitted import Model
 from geofish.model.inputs import column_values, feature_matrix, record_cells
+from geofish.records.cpue import require_one_effort_unit
 from geofish.records.ledger import describe_dropped, drop_rows
 from geofish.records.placing import holds_numbers, record_spans
 from geofish.trees.flattening import flatten
@@ -117,6 +118,8 @@ def feature_names(table: pd.DataFrame, target: str, features: Sequence[str] | No
 
 def complete_rows(table: pd.DataFrame, target: str, names: Sequence[str]) -> pd.DataFrame:
     """The rows with a target and every feature; the others are counted."""
+    if target == "cpue":
+        require_one_effort_unit(table)
     observed = table[target]
     is_numeric = holds_numbers(observed)
     is_known = np.isfinite(column_values(table, target)) if is_numeric else observed.notna()

@@ -2,16 +2,30 @@
 
 import re
 from collections.abc import Mapping
+from itertools import product
 
-from geofish.core.errors import InputError, listing, require_choice, suggestion
+from geofish.core.errors import InputError, listing, require_choice
 from geofish.records.options import TableOptions
+from geofish.records.selecting import named_column
 from geofish.tables.cells import Table, plain_name
 from geofish.tables.numbers import MISSING, texts_of
 
+ARC_PARTS = ("lat_minutes", "lat_seconds", "lon_minutes", "lon_seconds")
+_DEGREES = ("", "dd", "deg", "degs", "degree", "degrees", "decimal", "n", "s", "e", "w")
+_ARC_PART = re.compile(r"(?:set|start)?(lat|lon)(?:g?|g?itude)(min|sec|max)(?:ute|ond)?s?")
+
+
+def _of_a_set(*names: str, suffixes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map("".join, product(("", "set"), names, suffixes)))
+
+
 # Names are compared as `plain_name` writes them.
 USUAL_NAMES = {
-    "lat": ("lat", "latitude", "decimallatitude"),
-    "lon": ("lon", "long", "lng", "longitude", "decimallongitude"),
+    "lat": _of_a_set("lat", "latitude", "decimallatitude", "declat", suffixes=_DEGREES),
+    "lon": _of_a_set(
+        "lon", "long", "lng", "longitude", "decimallongitude", "declon", suffixes=_DEGREES
+    ),
+    **dict.fromkeys(ARC_PARTS, ()),
     "time": ("date", "time", "datetime", "timestamp", "eventdate"),
     "time_end": ("timeend",),
     "year": ("year", "yy", "yr"),
@@ -19,15 +33,25 @@ USUAL_NAMES = {
     "month": ("month", "mm"),
     "day": ("day", "dd"),
     "cell_size": ("cellsize",),
-    "species": ("species", "speciescode", "speciesname", "scientificname"),
+    "species": ("species", "speciescode", "speciesname", "scientificname", "sciname"),
     "catch": ("catch",),
-    "effort": ("effort", "hooks"),
+    "effort": (
+        "effort",
+        "hooks",
+        "nhooks",
+        "nohooks",
+        "noofhooks",
+        "numhooks",
+        "numberofhooks",
+        "hooksset",
+    ),
     "cpue": ("cpue",),
     "presence": ("presence", "present"),
 }
 EXPECTED_HEADER = (
-    "a WCPFC longline table, or a CSV with columns for latitude and longitude. If those are not "
-    "called lat and lon, name them with `columns`, such as {lat: Y, lon: X}."
+    "a table of WCPFC, IATTC, IOTC, ICCAT or OpenSTAT, or one with columns for latitude and "
+    "longitude. If those are not called lat and lon, name them with `columns`, such as "
+    "{lat: Y, lon: X}."
 )
 _CLOCK = r"(?i)\d\d?[:.h]?\d\d(:\d\d)?( ?[ap]m)?|\d\d?"
 _DATE_PARTS = ("year", "quarter", "month", "day")
@@ -46,9 +70,10 @@ def find_columns(table: Table, options: TableOptions) -> dict[str, str]:
     mapped = dict(options.columns or {})
     for role in mapped:
         require_choice("role in `columns`", role, USUAL_NAMES)
-    names = {role: _named_column(table, name) for role, name in mapped.items()}
+    names = {role: named_column(table.cells, name, table.origin) for role, name in mapped.items()}
+    names = _arc_parts(table, names) | names
     free = [name for name in table.cells if name not in names.values()]
-    for role in [role for role in USUAL_NAMES if role not in mapped]:
+    for role in [role for role in USUAL_NAMES if role not in names]:
         found = [name for name in free if plain_name(name) in USUAL_NAMES[role]]
         if role == "time":
             found = [name for name in found if not _is_clock(table, name)]
@@ -79,16 +104,18 @@ def unit_in(header: str) -> str | None:
     return bracket[1].strip() if bracket else None
 
 
-def _named_column(table: Table, wanted: str) -> str:
-    header = list(table.cells)
-    found = (
-        [wanted]
-        if wanted in header
-        else [n for n in header if plain_name(n) == plain_name(str(wanted))]
-    )
-    if len(found) != 1:
-        raise InputError(f"{table.origin} has no column '{wanted}'. {suggestion(wanted, header)}")
-    return found[0]
+def _arc_parts(table: Table, mapped: dict[str, str]) -> dict[str, str]:
+    """Columns of minutes and seconds. Beside a lat_max, a lat_min is a minimum."""
+    found = {}
+    for name in [name for name in table.cells if name not in mapped.values()]:
+        if parts := _ARC_PART.fullmatch(re.sub(r"[\W_]", "", name.lower())):
+            found[parts[1], parts[2]] = name
+    words = {"min": "minutes", "sec": "seconds"}
+    return {
+        f"{axis}_{words[part]}": name
+        for (axis, part), name in found.items()
+        if (axis, "max") not in found
+    }
 
 
 def _column_of_species(table: Table, species: str) -> str:
@@ -98,7 +125,7 @@ def _column_of_species(table: Table, species: str) -> str:
             f"one called so (found: {listing(table.cells)}). Name the column with `columns`, as "
             "`species` or as `catch`; or, if the table holds one species, leave `species` out."
         )
-    return _named_column(table, species)
+    return named_column(table.cells, species, table.origin)
 
 
 def _is_clock(table: Table, name: str) -> bool:
@@ -116,7 +143,9 @@ def _with_one_dating(
     if "time" in names and ("time" in mapped or "year" not in mapped):
         return {role: name for role, name in names.items() if role not in _DATE_PARTS}
     has_days = {"year", "month", "day"} <= set(names)
-    dates = [name for name in table.cells if re.search("date", name, re.IGNORECASE)]
+    dates = [name for name in table.cells if re.search("(?i)(?<!up)(?<!vali)date", name)]
+    if len(dates) == 1 and not set(_DATE_PARTS) & set(names):
+        return {**names, "time": dates[0]}
     if dates and not has_days and not set(_DATE_PARTS) & set(mapped):
         raise InputError(
             f"{table.origin} has the column {listing(dates)}, which may date its records. Say what "

@@ -8,21 +8,21 @@ import pandas as pd
 import xarray as xr
 from scipy.sparse import csr_array
 
-from geofish.core.axes import horizontal_axes
+from geofish.core.axes import KM_PER_DEGREE, horizontal_axes, horizontal_cells
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_share, require_type
 from geofish.core.feature import Feature
 from geofish.core.lineage import main_variables
 from geofish.core.steps import MIN_COVERAGE, cube_step, timing_of
 from geofish.records.ledger import add_note
-from geofish.records.nearest_sea import cells_within, default_reach_km
+from geofish.records.nearest_sea import cells_within
 from geofish.records.placing import Places, Shared, cell_sizes, place_records, time_records
 from geofish.spatial.footprints import footprint_sums
+from geofish.spatial.nearest import default_reach_km, require_reach
 from geofish.spatial.reduction import mean_of_sums
 from geofish.spatial.regridding import MIN_INSIDE, MIN_VALID, is_map
 from geofish.spatial.weights import entries_of_rows
 
-MAX_COAST_KM = 1000
 Lags = Sequence[int] | Mapping[str, Sequence[int]]
 
 
@@ -59,25 +59,38 @@ def match(
     cube = as_dataset(cube)
     require_share("min_valid", min_valid)
     require_share("min_coverage", min_coverage)
-    if coast_km is not None and not 0 <= coast_km <= MAX_COAST_KM:
-        raise InputError(f"`coast_km` is {coast_km}; expected 0 to {MAX_COAST_KM} km.")
+    require_reach(coast_km)
     if records.empty:
         raise InputError("There are no records to match: the selection is empty.")
     features = list_features(cube, variables, lags)
     step = cube_step(cube)
-    places = place_records(records, cube) if is_map(cube) else None
-    if places is not None and coast_km is None:
-        coast_km = default_reach_km(places.lat_cells)
+    if is_map(cube) and coast_km is None:
+        lat = horizontal_cells(cube)[0]
+        coast_km = default_reach_km(np.median(lat.upper - lat.lower) * KM_PER_DEGREE)
+    columns, moved_km = values_at(
+        records, cube, features, step, coast_km or 0, min_valid, min_coverage
+    )
+    return _joined(records, columns, features, step, moved_km, coast_km)
 
+
+def values_at(
+    records: pd.DataFrame,
+    cube: xr.Dataset,
+    features: list[Feature],
+    step: str,
+    coast_km: float,
+    min_valid: float = MIN_VALID["conservative"],
+    min_coverage: float = MIN_COVERAGE,
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """A column for each feature, and how far each record was moved to find a value."""
+    places = place_records(records, cube) if is_map(cube) else None
     columns: dict[str, np.ndarray] = {}
     moved_km = np.zeros(len(records))
     for name in dict.fromkeys(feature.variable for feature in features):
         own = [feature for feature in features if feature.variable == name]
         timings = [time_records(records, cube[name], step, feature.lag) for feature in own]
         record, steps, weight, slot = _record_steps(timings)
-        values, km = _step_values(
-            cube[name], records, places, record, steps, min_valid, coast_km or 0
-        )
+        values, km = _step_values(cube[name], records, places, record, steps, min_valid, coast_km)
         np.maximum.at(moved_km, record[km > 0], km[km > 0])
         weight = np.where(np.isnan(values), 0, weight)
         size = len(own) * len(records)
@@ -86,7 +99,7 @@ def match(
         )
         means = mean_of_sums(total, covered, min_coverage).astype(np.float32)
         columns |= dict(zip((f.name for f in own), means.reshape(len(own), -1), strict=True))
-    return _joined(records, columns, features, step, moved_km, coast_km)
+    return columns, moved_km
 
 
 def list_features(cube: xr.Dataset, variables: Sequence[str] | None, lags: Lags) -> list[Feature]:

@@ -8,8 +8,6 @@ import numpy as np
 from geofish.core.axes import KM_PER_DEGREE, Cells, great_circle_km, wrap_longitudes
 from geofish.spatial.weights import holding_cell
 
-# By default a point reaches one cell's height, within these limits.
-DEFAULT_REACH_KM = (25.0, 120.0)
 MOST_CANDIDATES_AT_ONCE = 4_000_000
 
 
@@ -20,12 +18,6 @@ class Candidates(NamedTuple):
     lat_index: np.ndarray
     lon_index: np.ndarray
     km: np.ndarray
-
-
-def default_reach_km(lat: Cells) -> float:
-    return float(
-        np.clip(np.ceil(np.median(lat.upper - lat.lower) * KM_PER_DEGREE), *DEFAULT_REACH_KM)
-    )
 
 
 def cells_within(

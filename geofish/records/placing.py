@@ -82,11 +82,15 @@ def place_records(records: pd.DataFrame, grid: xr.Dataset | xr.DataArray) -> Pla
 
 
 def sum_over_grid(
-    records: pd.DataFrame, amounts: np.ndarray, grid: xr.Dataset | xr.DataArray
+    records: pd.DataFrame,
+    amounts: np.ndarray,
+    grid: xr.Dataset | xr.DataArray,
+    by_area: bool = True,
 ) -> np.ndarray:
-    """A map of each record's amount, shared among the cells of `grid` by area."""
+    """A map of each record's amount, shared among the cells of `grid` or given whole to each."""
     places = place_records(records, grid)
     rows, columns = (weights[row] for weights, row in (places.lat, places.lon))
+    rows, columns = (rows, columns) if by_area else (rows.sign(), columns.sign())
     return (rows.T @ columns.multiply(amounts[:, None])).toarray()
 
 

@@ -51,11 +51,12 @@ _DRAWERS: dict[str, Callable[[Study, Summary], Figure]] = {
 }
 
 
-def report_names(scenarios: Iterable[str]) -> list[str]:
+def report_names(scenarios: Iterable[str], has_zones: bool) -> list[str]:
     """Every file that `write_report` may write."""
     return [
         "report.html",
         *(f"figures/{name}.png" for name in (*_DRAWERS, *_scenario_figures(scenarios))),
+        *["figures/zones.png"] * has_zones,
     ]
 
 
@@ -85,6 +86,8 @@ def write_report(study: Study, folder: Path) -> list[str]:
             (f, name, describe_scenario(study, name))
             for f, name in _scenario_figures(study.scenarios).items()
         ],
+        zones=study.zones is not None and _zones().zone_rows(study),
+        zone_notes=study.zones is not None and _zones().zone_notes(study),
         scores=_score_table(study),
         splits={
             split: (len(study.rows(split)), describe_dates(study, split))
@@ -98,6 +101,13 @@ def write_report(study: Study, folder: Path) -> list[str]:
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
     return [*[SIMULATED] * study.is_simulated, *(f"{topic}: {text}" for topic, text in findings)]
+
+
+def _zones() -> Any:
+    """Loaded only when needed, as it brings the geometry libraries."""
+    from geofish.report import zones
+
+    return zones
 
 
 def _scenario_figures(scenarios: Iterable[str]) -> dict[str, str]:
@@ -115,6 +125,8 @@ def _draw_all(study: Study, summary: Summary, folder: Path) -> dict[str, str]:
         f: partial(figures.scenario_maps, name=n)
         for f, n in _scenario_figures(study.scenarios).items()
     }
+    if study.zones is not None:
+        drawers["zones"] = _zones().zone_map
     if summary.prediction.shape[1] == 1:
         del drawers["seasons"]
     if not summary.predictors:

@@ -18,8 +18,8 @@ from geofish.core.steps import all_seasons, season_of, season_spans, timing_of
 from geofish.core.units import display_unit
 from geofish.learners.registry import LEARNERS
 from geofish.model.comparison import SELECTED, Comparison
-from geofish.model.inputs import column_values
-from geofish.records.placing import record_spans, sum_over_grid
+from geofish.records.aggregating import heat_map
+from geofish.records.placing import record_spans
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.weights import step_weights
 
@@ -31,7 +31,7 @@ HATCHED_FROM = 0.1
 
 @dataclass(frozen=True)
 class Study:
-    """All that a report is made from."""
+    """All that a report is made from. `zones` and `zonal_means` are None without zones."""
 
     title: str
     is_simulated: bool
@@ -41,6 +41,8 @@ class Study:
     cube: xr.Dataset
     comparison: Comparison
     maps: xr.Dataset
+    zones: Any
+    zonal_means: Any
     scenarios: Mapping[str, Mapping[str, Mapping[str, float]]]
     citations: list[str]
     seed: int
@@ -112,9 +114,9 @@ def summarise(study: Study) -> Summary:
     return Summary(
         prediction=prediction,
         extrapolated=extrapolated,
-        observed=_observed(study),
+        observed=heat_map(study.comparison.table, study.grid, model.target, min_records=1).values,
         fished=fished > 0,
-        area=np.broadcast_to(band_areas[:, None], study.grid.shape),
+        area=band_areas[:, None] * _share_of_cells(study),
         predictors={name: means[0] for name, means in zip(fields, predictors, strict=True)},
         curves={
             name: response_curve(model, training, name, seed=study.seed)
@@ -155,12 +157,10 @@ def _well_covered(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.where(shares >= MIN_SHARE_OF_STEPS * best, means, np.nan)
 
 
-def _observed(study: Study) -> np.ndarray:
-    """The records' mean in each cell; for CPUE, Σcatch / Σeffort."""
-    table, target = study.comparison.table, study.comparison.model.target
-    is_rate = target == "cpue" and "effort" in table
-    weight = column_values(table, "effort") if is_rate else np.ones(len(table))
-    total, effort = (
-        sum_over_grid(table, w, study.maps) for w in (weight * column_values(table, target), weight)
-    )
-    return np.divide(total, effort, out=np.full(total.shape, np.nan), where=effort > 0)
+def _share_of_cells(study: Study) -> np.ndarray:
+    if study.zones is None:
+        return np.ones(study.grid.shape)
+    from geofish.spatial.zones.clipping import share_in_zones
+
+    # A cell that a zone only borrowed still counts, in case there is no other.
+    return np.maximum(share_in_zones(study.maps, study.zones), 1e-9)

@@ -8,13 +8,14 @@ from geofish.cube.building import CubePlan, naming
 from geofish.sources.services.request import Request
 from geofish.study.inspection import describe_field, describe_records
 from geofish.study.loading import load_recipe
-from geofish.study.planning import plan_recipe_cube, plan_study
+from geofish.study.planning import plan_recipe_cube, plan_study, with_area
 
 
 def check_recipe(path: PathLike, data: PathLike | None = None) -> list[str]:
     """Check a recipe against its files and the catalog, and describe the run that it would make."""
     recipe = load_recipe(path, data)
     study = plan_study(recipe) if recipe.records else None
+    recipe, zones = (study.recipe, study.zones) if study else with_area(recipe)
     cube = study.cube if study else plan_recipe_cube(recipe)
     grid, period, dataset = recipe.grid.value(), recipe.period.value(), cube.dataset
     read = sum(file.stat().st_size for path in cube.inputs for file in files_in(path))
@@ -30,6 +31,9 @@ def check_recipe(path: PathLike, data: PathLike | None = None) -> list[str]:
             for line in describe_field(dataset[name], sample=False)
         ),
     ]
+    if zones is not None:
+        areas = (f"{name} ({km2:,.0f} km²)" for name, km2 in zones[["zone", "area_km2"]].to_numpy())
+        lines.append(f"Zones: {listing(areas)}")
     if study is None:
         lines.append("No records, so this recipe is for `geofish cube`.")
     else:

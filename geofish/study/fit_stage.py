@@ -10,18 +10,21 @@ from geofish.core.files import files_in, output_stamp, read_json, remove_folder,
 from geofish.model.comparison import Comparison, compare
 from geofish.model.fitted import load_model
 from geofish.model.inputs import column_values
+from geofish.records.exporting import write_table
 from geofish.records.matching import match
 from geofish.study.planning import StudyPlan
+from geofish.study.recipe import Recipe
 from geofish.validation.metrics import Gain
 
 _TIMES = ["time", "time_end"]
 
 
-def output_names(models: list[str]) -> list[str]:
+def output_names(recipe: Recipe) -> list[str]:
     return [
         "metrics.csv",
         "predictions.csv",
-        *(f"models/{name}.geofish" for name in (*models, "selected")),
+        *(f"models/{name}.geofish" for name in (*recipe.models, "selected")),
+        *([f"tables/matched.{recipe.export}"] if recipe.export else []),
     ]
 
 
@@ -35,20 +38,17 @@ def fitted(plan: StudyPlan, cube: xr.Dataset, key: str, folder: Path) -> Compari
     return _load(folder, plan.recipe.models)
 
 
-def copy_outputs(folder: Path, models: list[str], destination: Path) -> None:
-    for name in output_names(models):
+def copy_outputs(folder: Path, recipe: Recipe, destination: Path) -> None:
+    for name in output_names(recipe):
         (destination / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(folder / "results" / name, destination / name)
 
 
 def _compare(plan: StudyPlan, cube: xr.Dataset) -> Comparison:
     recipe, test = plan.recipe, plan.recipe.validation.test
-    assert recipe.records is not None
-    table = match(
-        plan.records, cube, list(plan.lags), lags=plan.lags, coast_km=recipe.records.coast_km
-    )
+    coast_km = recipe.prepare.coast_km
     return compare(
-        table,
+        match(plan.records, cube, list(plan.lags), lags=plan.lags, coast_km=coast_km),
         recipe.target,
         plan.features,
         recipe.models,
@@ -68,6 +68,8 @@ def _save(comparison: Comparison, plan: StudyPlan, key: str, folder: Path) -> No
     numbers = [n for n in ("lon", "lat", "cell_size", "effort", plan.recipe.target) if n in table]
     columns = {name: column_values(table, name) for name in (*numbers, *plan.features)}
     table[[*_TIMES, "split"]].assign(**columns).to_csv(results / "table.csv", index=False)
+    if plan.recipe.export:
+        write_table(table, results / f"tables/matched.{plan.recipe.export}")
     summary = {
         "selected": comparison.selected,
         "gains": [comparison.gain, comparison.gain_over_mean],

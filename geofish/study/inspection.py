@@ -14,7 +14,7 @@ from geofish.core.axes import (
     longitude_seam,
     wrap_longitudes,
 )
-from geofish.core.documents import validated
+from geofish.core.documents import Section, validated
 from geofish.core.errors import GeofishError, InputError, listing, require_choice
 from geofish.core.files import MANIFEST, find_files
 from geofish.core.grid import describe_box
@@ -31,24 +31,32 @@ from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.sources.profiles import holds_profiles, read_profiles
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
-from geofish.study.recipe import VariableSection
-from geofish.tables.cells import TABLE_SUFFIXES, plain_name
+from geofish.study.recipe import RecordsSection, ShapesSection, VariableSection
+from geofish.tables.cells import plain_name
+from geofish.tables.files import TABLE_SUFFIXES
 
 _TABLES = (*TABLE_SUFFIXES, ".zip", ".gz")
+_SHAPES = (".gpkg", ".geojson", ".json", ".shp", ".kml", ".gml", ".fgb")
+_MOST_ZONES_SHOWN = 100
 
 
 def inspect_file(
-    path: str, variable: str | None = None, species: str | None = None, **options: Any
+    path: str, variable: str | None = None, species: str | None = None, /, **options: Any
 ) -> list[str]:
-    """Lines that describe a field, a table, a cube, maps or a model."""
+    """Lines that describe a field, a table, zones, a cube, maps or a model."""
     files = find_files(path)
     if is_model_file(files[0]) or files[0].suffix == ".geofish":
         return _describe_model(load_model(files[0]))
     if holds_profiles(path):
         return _describe_argo(path, files[0])
+    if files[0].suffix.lower() in _SHAPES:
+        return _describe_zones(files[0], _checked(ShapesSection, path, options))
     if files[0].suffix.lower() in _TABLES and not holds_fields(files[0]):
         try:
-            return describe_records(read_records(files[0], species))
+            keys = _checked(
+                RecordsSection, path, options | ({"species": species} if species else {})
+            )
+            return describe_records(read_records(files, **keys))
         except InputError:
             if species or not _is_index(files[0]):
                 raise
@@ -59,6 +67,9 @@ def inspect_file(
             line for field in store.values() for line in describe_field(field, sample=True)
         ]
 
+    for key in options:
+        require_choice("option", key, OPTION_NAMES)
+    options = validated(VariableSection, options, "--option").keys("lags")
     present = list_fields(path, FileOptions(**options))
     lines, errors = [], []
     for name in [variable] if variable else present:
@@ -73,11 +84,31 @@ def inspect_file(
 
 
 def read_options(pairs: list[str]) -> dict[str, Any]:
-    """`open_field`'s options from KEY=VALUE."""
-    keys = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
-    for key in keys:
-        require_choice("option", key, OPTION_NAMES)
-    return validated(VariableSection, keys, "--option").keys("lags")
+    """Options from KEY=VALUE, or KEY.NAME=VALUE for those that map names."""
+    options: dict[str, Any] = {}
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        key, _, name = key.partition(".")
+        earlier = options.get(key)
+        options[key] = (
+            {**(earlier if isinstance(earlier, dict) else {}), name: value} if name else value
+        )
+    return options
+
+
+def _checked(section: type[Section], path: str, options: dict[str, Any]) -> dict[str, Any]:
+    return validated(section, {**options, "path": path}, "--option").keys("path")
+
+
+def _describe_zones(path: Path, options: dict[str, Any]) -> list[str]:
+    from geofish.spatial.zones.globe import area_km2, extent
+    from geofish.spatial.zones.reading import read_zones
+
+    zones = read_zones(path, **options)
+    shapes = zones[["zone", "geometry"]].to_numpy()[:_MOST_ZONES_SHOWN]
+    return [
+        f"Zones: {len(zones):,}, with the columns {listing(zones.columns.drop('geometry'))}",
+        *(f"  {name}: {area_km2(shape):,.0f} km², {extent(shape)}" for name, shape in shapes),
+    ]
 
 
 def _is_index(path: Path) -> bool:
@@ -189,14 +220,16 @@ def _describe_time(field: xr.DataArray) -> str:
 
 
 def describe_records(records: pd.DataFrame) -> list[str]:
-    attrs, lon, lat = records.attrs, records["lon"], records["lat"]
-    sizes = listing(
-        f"{size:g}° cells" if size else "points" for size in records["cell_size"].unique()
-    )
-    lines = [
-        f"Records: {len(records):,} of {attrs['rows_read']:,} rows ({attrs['format']})",
-        f"  place: {sizes}, {describe_box(lon.min(), lon.max(), lat.min(), lat.max())}",
-    ]
+    attrs = records.attrs
+    lines = [f"Records: {len(records):,} of {attrs['rows_read']:,} rows ({attrs['format']})"]
+    if "lon" in records:
+        lon, lat = records["lon"], records["lat"]
+        sizes = (f"{size:g}° cells" if size else "points" for size in records["cell_size"].unique())
+        box = describe_box(lon.min(), lon.max(), lat.min(), lat.max())
+        lines.append(f"  place: {listing(sizes)}, {box}")
+    else:
+        labels = records.select_dtypes(["object", "string"])
+        lines += [f"  {name}: {listing(values.unique())}" for name, values in labels.items()]
     if "time" in records:
         starts, ends = record_spans(records)
         last = np.maximum(ends - ONE_SECOND, starts).max()

@@ -48,10 +48,14 @@ def _resolved(
     keys: dict, folder: Path, data: Path | None, chain: tuple[Path, ...]
 ) -> dict[str, Any]:
     def absolute(path: Any, start: Path) -> Any:
+        if isinstance(path, list):
+            return [absolute(each, start) for each in path]
         is_path = isinstance(path, str | Path)
         return str(start.resolve() / Path(path).expanduser()) if is_path else path
 
     def located(section: Any) -> Any:
+        if isinstance(section, list):
+            return [located(each) for each in section]
         if not isinstance(section, dict):
             return section
         return {
@@ -60,16 +64,17 @@ def _resolved(
         }
 
     keys = dict(keys)
-    if "records" in keys:
-        keys["records"] = located(keys["records"])
+    for key in {"records", "zones"} & set(keys):
+        keys[key] = located(keys[key])
+    zones: Any = keys.get("zones")
+    for key in ("within", "land") if isinstance(zones, dict) else ():
+        if value := zones.get(key):
+            zones[key] = located({"path": value} if isinstance(value, str | Path) else value)
     if isinstance(keys.get("variables"), dict):
         keys["variables"] = {name: located(section) for name, section in keys["variables"].items()}
     if catalogs := as_list(keys.get("catalogs")):
         # A catalog goes with its recipe, wherever the data are.
-        is_list = isinstance(catalogs, list)
-        keys["catalogs"] = (
-            [absolute(path, folder) for path in catalogs] if is_list else absolute(catalogs, folder)
-        )
+        keys["catalogs"] = absolute(catalogs, folder)
     if (base := keys.pop("extends", None)) is None:
         return keys
     return _overridden(_read(recipe_path(str(base), folder), data, chain), keys)

@@ -20,6 +20,7 @@ from geofish.core.files import (
 )
 
 STORES = {"cube.zarr": "cube", "maps.zarr": "maps"}
+ZONE_FILES = ("zones.gpkg", "zones.geojson")
 
 
 class OutputFolder:

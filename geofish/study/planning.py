@@ -2,25 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from geofish.core.errors import InputError, RecipeError, require_choice
+from geofish.core.errors import RecipeError, require_choice
 from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.files import input_stamp
-from geofish.core.grid import describe_box
-from geofish.core.steps import format_time
 from geofish.cube.building import CubePlan, plan_cube
 from geofish.maps.layers import require_seasons_within
 from geofish.maps.scenarios import check_scenarios
 from geofish.model.comparison import check_comparison
-from geofish.records.ledger import drop_rows
 from geofish.records.matching import list_features
-from geofish.records.placing import place_records, record_spans
-from geofish.records.reading import read_records
-from geofish.spatial.regridding import MIN_INSIDE, grid_coordinates
+from geofish.study.observations import study_records
 from geofish.study.recipe import Recipe
 
 
@@ -31,7 +27,8 @@ class StudyPlan:
     recipe: Recipe
     cube: CubePlan
     records: pd.DataFrame
-    records_stamp: str
+    zones: Any
+    records_stamp: list[str]
     features: list[str]
     folds: np.ndarray
 
@@ -46,8 +43,16 @@ class StudyPlan:
 
     @property
     def inputs(self) -> list[Path]:
-        assert self.recipe.records is not None
-        return [*self.cube.inputs, Path(self.recipe.records.path)]
+        return [*self.cube.inputs, *self.recipe.record_files(), *self.recipe.zone_files()]
+
+
+def with_area(recipe: Recipe) -> tuple[Recipe, Any]:
+    """The recipe with a grid that has bounds, and its zones if it has any."""
+    if recipe.zones is None:
+        return recipe, None
+    from geofish.study.area import with_zones
+
+    return with_zones(recipe)
 
 
 def plan_recipe_cube(recipe: Recipe) -> CubePlan:
@@ -61,11 +66,14 @@ def plan_recipe_cube(recipe: Recipe) -> CubePlan:
 
 
 def plan_study(recipe: Recipe) -> StudyPlan:
-    if recipe.records is None:
+    if not recipe.records:
         raise RecipeError(
             "The recipe has no `records`, so there is nothing to fit. Add them, or build the "
             "cube alone with `geofish cube`."
         )
+    # Taken before the files are read, so that an edit made meanwhile is not missed next time.
+    stamp = [input_stamp(file) for file in recipe.zone_files()]
+    recipe, zones = with_area(recipe)
     cube = plan_recipe_cube(recipe)
     features = _features(recipe, cube.dataset)
     require_seasons_within(features, recipe.period.step)
@@ -76,16 +84,13 @@ def plan_study(recipe: Recipe) -> StudyPlan:
             f"The target '{recipe.target}' is a variable; expected a column of the records."
         )
 
-    # Taken before the file is read, so that an edit made meanwhile is not missed next time.
-    stamp = input_stamp(Path(recipe.records.path))
-    records = _with_target(read_records(**recipe.records.keys("coast_km")), recipe.target)
-    records = _in_study(records, recipe)
-    records.attrs["simulated"] = recipe.simulated
+    stamp += [input_stamp(file) for file in recipe.record_files()]
+    records = study_records(recipe, zones)
     test = recipe.validation.test
     folds = check_comparison(
         records, recipe.target, recipe.models, test.start, test.end, recipe.validation.folds
     )
-    plan = StudyPlan(recipe, cube, records, stamp, features, folds)
+    plan = StudyPlan(recipe, cube, records, zones, stamp, features, folds)
     list_features(cube.dataset, list(plan.lags), plan.lags)
     return plan
 
@@ -100,42 +105,3 @@ def _features(recipe: Recipe, cube: xr.Dataset) -> list[str]:
     if all(name in COORDINATE_FEATURES for name in recipe.features):
         raise RecipeError("`features` names no variable of the cube; expected at least one.")
     return list(dict.fromkeys(recipe.features))
-
-
-def _with_target(records: pd.DataFrame, target: str) -> pd.DataFrame:
-    """Presence may follow from the catch."""
-    amount = next((name for name in ("catch", "cpue") if name in records), None)
-    if target == "presence" and target not in records and amount:
-        return records.assign(
-            presence=(records[amount] > 0).astype(float).where(records[amount].notna())
-        )
-    if target == "cpue" and target not in records:
-        raise InputError(
-            "The target is cpue, but the records have no catch and effort to compute it from "
-            f"(found: {', '.join(records)}). Name them with `columns`, such as "
-            "{catch: weight, effort: hours}, or set another `target`."
-        )
-    require_choice("target", target, records.columns)
-    return records
-
-
-def _in_study(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    grid, period = recipe.grid.value(), recipe.period.value()
-    if "time" not in records:
-        raise InputError("The records have no year; a study needs one to hold out test years.")
-    starts, ends = record_spans(records)
-    lon, lat = records["lon"], records["lat"]
-    extent = describe_box(lon.min(), lon.max(), lat.min(), lat.max())
-    dates = f"{format_time(starts.min(), 'month')} to {format_time(starts.max(), 'month')}"
-
-    is_in_period = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
-    records = drop_rows(records, ~is_in_period, "outside the period")
-    if len(records):
-        places = place_records(records, xr.Dataset(coords=grid_coordinates(grid)))
-        records = drop_rows(records, places.inside < MIN_INSIDE, "outside the grid")
-    if records.empty:
-        raise InputError(
-            f"No record lies in the study ({grid}; {period}). The records span {extent}, from "
-            f"{dates}. Change the grid or the period."
-        )
-    return records

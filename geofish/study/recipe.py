@@ -1,6 +1,7 @@
 """The keys of a recipe, and what each may hold."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -8,20 +9,24 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from geofish.core.documents import Number, Section, Text, When, as_list
 from geofish.core.feature import COORDINATE_FEATURES, Feature
-from geofish.core.grid import Grid
+from geofish.core.files import existing_path, find_files
+from geofish.core.grid import Grid, parse_resolution
 from geofish.core.period import Period
 
 MOST_SCENARIOS = 100
 MOST_LAG = 1000
+_BOUNDS = ("west", "east", "south", "north")
 _RESERVED = {
     *COORDINATE_FEATURES,
     *("time", "time_end", "depth", "cell_size", "catch", "effort", "cpue", "presence", "split"),
+    *("zone", "prediction"),
 }
 
 
@@ -41,11 +46,26 @@ def _as_depth(value: Any) -> Any:
         ) from None
 
 
+def _as_sections(value: Any) -> Any:
+    """One section, or a list; a section with a list of paths is one for each."""
+    sections = value if isinstance(value, list) else [value]
+    paths = [each.get("path") if isinstance(each, dict) else None for each in sections]
+    return [
+        part
+        for section, path in zip(sections, paths, strict=True)
+        for part in (
+            [{**section, "path": p} for p in path] if isinstance(path, list) else [section]
+        )
+    ]
+
+
 class GridSection(Section):
-    west: Number
-    east: Number
-    south: Number
-    north: Number
+    """Without bounds, it goes around the recipe's zones."""
+
+    west: Number | None = None
+    east: Number | None = None
+    south: Number | None = None
+    north: Number | None = None
     resolution: Text
 
     def value(self) -> Grid:
@@ -53,7 +73,12 @@ class GridSection(Section):
 
     @model_validator(mode="after")
     def _is_a_grid(self) -> Self:
-        self.value()
+        missing = [key for key in _BOUNDS if getattr(self, key) is None]
+        if not missing:
+            self.value()
+        elif len(missing) < len(_BOUNDS):
+            raise ValueError(f"Give {' and '.join(missing)} too.")
+        parse_resolution(self.resolution)
         return self
 
 
@@ -104,15 +129,60 @@ class RecordsSection(Section):
     path: Text
     species: Text | None = None
     unit: str | None = None
+    effort: str | None = None
     per: Number | None = None
+    where: dict[Text, Names] | None = None
+    unreported: str | None = None
     columns: dict[str, Text] | None = None
     cell_size: Number | None = None
     position: str | None = None
+    degrees: str | None = None
+    crs: Text | None = None
     date_format: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     member: Text | None = None
+    sheet: Text | None = None
+
+
+class PresenceSection(Section):
+    column: Text | None = None
+    above: Number = 0
+
+
+class PrepareSection(Section):
+    overlap: Literal["once", "split", "keep"] = "once"
+    presence: PresenceSection | None = None
+    keep_on_land: bool = False
+    exclude: Annotated[list[Literal["edge", "coast"]], BeforeValidator(as_list)] = []
+    aggregate: bool = False
+    min_effort: Annotated[Number, Field(ge=0)] = 0
+    min_records: Annotated[int, Field(ge=1)] = 1
     coast_km: Annotated[Number, Field(ge=0, le=1000)] | None = None
+
+    @model_validator(mode="after")
+    def _pools_what_it_counts(self) -> Self:
+        if self.min_records > 1 and not self.aggregate:
+            raise ValueError("`min_records` counts pooled records. Set `aggregate` to true.")
+        return self
+
+
+class ShapesSection(Section):
+    path: Text
+    name: Text | None = None
+    layer: Text | None = None
+    crs: Text | None = None
+    select: Names | None = None
+    exclude: Names | None = None
+
+
+class ZonesSection(ShapesSection):
+    km: Number | None = None
+    from_km: Number | None = None
+    within: ShapesSection | None = None
+    land: ShapesSection | None = None
+    overlap: bool | None = None
+    partial: bool = False
 
 
 class TestPeriod(Section):
@@ -133,16 +203,19 @@ class Change(Section):
 class Recipe(Section):
     title: Text = "geofish study"
     simulated: bool = False
+    zones: ZonesSection | None = None
     grid: GridSection
     period: PeriodSection
     catalogs: Annotated[list[Text], BeforeValidator(as_list)] = []
     variables: Annotated[dict[Text, VariableSection], Field(min_length=1)]
-    records: RecordsSection | None = None
+    records: Annotated[list[RecordsSection], BeforeValidator(_as_sections)] = []
+    prepare: PrepareSection = Field(default_factory=PrepareSection)
     target: Text = "cpue"
     features: Names | None = None
     models: Names = ["random_forest", "xgboost"]
     validation: ValidationSection = Field(default_factory=ValidationSection)
     scenarios: Annotated[dict[Text, dict[Text, Change]], Field(max_length=MOST_SCENARIOS)] = {}
+    export: Literal["csv", "parquet"] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     @field_validator("variables")
@@ -163,6 +236,27 @@ class Recipe(Section):
                     "and name the file's with `variable`."
                 )
         return variables
+
+    @field_validator("grid")
+    @classmethod
+    def _has_bounds(cls, grid: GridSection, known: ValidationInfo) -> GridSection:
+        if grid.west is None and known.data.get("zones", True) is None:
+            raise ValueError("Give west, east, south and north, or `zones` for it to go around.")
+        return grid
+
+    def record_files(self) -> list[Path]:
+        return [file for section in self.records for file in find_files(section.path)]
+
+    def zone_files(self) -> list[Path]:
+        """A shapefile is several files of one name."""
+        sections = (self.zones, self.zones.within, self.zones.land) if self.zones else ()
+        paths = [existing_path(section.path) for section in sections if section]
+        return [
+            file
+            for path in paths
+            for file in sorted(path.parent.iterdir())
+            if file == path or (path.suffix.lower() == ".shp" and file.stem == path.stem)
+        ]
 
     def variable_keys(self) -> dict[str, dict[str, Any]]:
         """Each variable's keys as `build_cube` takes them."""

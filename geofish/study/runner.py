@@ -11,7 +11,7 @@ from typing import Any
 from geofish.core.errors import RecipeError
 from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
 from geofish.study.loading import load_recipe
-from geofish.study.outputs import STORES, OutputFolder
+from geofish.study.outputs import STORES, ZONE_FILES, OutputFolder
 from geofish.study.provenance import library_versions
 from geofish.study.recipe import Recipe
 
@@ -67,11 +67,11 @@ def run_cube(
     recipe: RecipeLike, out: PathLike | None = None, *, data: PathLike | None = None
 ) -> Path:
     """Build a recipe's cube alone, and give its path."""
-    from geofish.study.planning import plan_recipe_cube
+    from geofish.study.planning import plan_recipe_cube, with_area
 
     checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
-    _input_files(checked.model_copy(update={"records": None}), folder)
-    plan = plan_recipe_cube(checked)
+    _input_files(checked.model_copy(update={"records": []}), folder)
+    plan = plan_recipe_cube(with_area(checked)[0])
     plan.require_access()
     folder.require_free(["cube.zarr"])
     with folder.writing():
@@ -108,10 +108,10 @@ def _input_files(recipe: Recipe, folder: OutputFolder) -> list[Path]:
         for path in (section.path, section.grid_file)
         if path
     ]
-    paths += [recipe.records.path] if recipe.records else []
     files = [file for path in paths for file in find_files(path)]
+    files += [*recipe.record_files(), *recipe.zone_files()]
     for file in files:
-        if file.resolve() in [folder.root / name for name in STORES]:
+        if file.resolve() in [folder.root / name for name in (*STORES, *ZONE_FILES)]:
             raise RecipeError(
                 f"The recipe reads {file}, which this run would replace. Choose another --out."
             )

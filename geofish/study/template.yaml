@@ -21,10 +21,15 @@ variables:
   # chl: {path: fields/chl.nc, variable: CHL, lags: [1, 2]}
   # mld: {path: fields/mld.nc, variable: mlotst, climatology: true}
 
-# A WCPFC longline table as published ...
+# Optional: keep to the areas in a vector file, or, with `km`, to the sea off their coasts.
+# zones: {path: regions.gpkg, km: 15}
+
+# A table of WCPFC, IATTC, IOTC or ICCAT as published, or a list of several ...
 records: {path: WCPFC_L_PUBLIC_BY_YY_MM.zip, species: ALB}
-# ... or a CSV of your own, with columns such as date, lat, lon, catch and hooks:
+# ... or a logbook in CSV, Excel or Parquet, with columns such as date, lat, lon, catch and hooks:
 # records: {path: logbook.csv, columns: {time: set_date, catch: albacore}}
+
+# prepare: {aggregate: true, min_effort: 10000}
 
 # cpue, presence, or another column of numbers.
 target: cpue

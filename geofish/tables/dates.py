@@ -7,7 +7,7 @@ import pandas as pd
 
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
-from geofish.core.steps import MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
+from geofish.core.steps import DAY, MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
 from geofish.tables.numbers import is_missing, texts_of, unreadable
 
 _MONTHS = {**MONTH_NUMBERS, "sept": 9}
@@ -30,8 +30,8 @@ _SPELLINGS = {
 _EITHER_ORDER = r"^(\d\d?)-(\d\d?)-(\d{4})$"
 _EXPECTED = (
     "a date such as 2009-01-31, 31 Jan 2009 or 2009-01, with a four-digit year. "
-    "Give any other spelling with `date_format`, such as '%d/%m/%y'. If a spreadsheet saved "
-    "numbers such as 39828, format that column as dates and save it again."
+    "Give any other spelling with `date_format`, such as '%d/%m/%y'. For a spreadsheet's "
+    "day numbers, such as 39828, it is 'excel'."
 )
 
 
@@ -39,7 +39,9 @@ def read_dates(cells: pd.Series, origin: str, date_format: str | None) -> Spans:
     """The period that each cell names: a year, quarter, month or day, or an instant in UTC."""
     cells = cells.cat.remove_unused_categories()
     texts = texts_of(cells)
-    if date_format:
+    if date_format == "excel":
+        spans, expected = _by_day_number(texts), "a spreadsheet's day number, such as 39828."
+    elif date_format:
         spans = _by_format(texts, date_format)
         expected = f"a date written as {date_format}."
     else:
@@ -155,6 +157,15 @@ def _instants_unless_midnight(spans: Spans, has_clock: np.ndarray) -> Spans:
     if np.all(starts == starts.astype("datetime64[D]")):
         return spans
     return Spans(spans.starts, np.where(has_clock, spans.starts, spans.ends))
+
+
+def _by_day_number(texts: pd.Series) -> Spans:
+    """Days since the end of 1899, as spreadsheets count them; a fraction is the time of day."""
+    days = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    seconds = (days.where(days.between(61, 132_000)) * DAY).round().to_numpy(np.float64)
+    starts = np.datetime64("1899-12-30", "s") + seconds.astype("timedelta64[s]")
+    spans = Spans(starts, shift_time(starts, "day", 1))
+    return _instants_unless_midnight(spans, np.ones(len(starts), bool))
 
 
 def _by_format(texts: pd.Series, date_format: str) -> Spans:

@@ -7,8 +7,29 @@ import pandas as pd
 
 from geofish.core.errors import InputError, require_choice
 
-MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "–", "—", ".", "..", "?")
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "#n/a",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+    "?",
+    "...",
+)
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
+_DEGREE, _MINUTE, _DECIMAL = "°º˚", "'\u2019\u2032\u00b4", r"(\d\d?(?:[.,]\d+)?)"
+_WITH_MINUTES = (
+    rf"^([+-]?)(\d{{1,3}}) ?[{_DEGREE}D:\- ] ?{_DECIMAL}"
+    rf"(?: ?[{_MINUTE}M:\- ] ?{_DECIMAL} ?(?:[\"\u201d\u2033]|[{_MINUTE}]{{2}})?| ?[{_MINUTE}M]?)$"
+)
 HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
@@ -19,6 +40,11 @@ def texts_of(cells: pd.Series) -> pd.Series:
 
 def is_missing(cells: pd.Series) -> np.ndarray:
     return texts_of(cells).str.lower().isin(MISSING).to_numpy()[cells.cat.codes]
+
+
+def is_nonzero(cells: pd.Series) -> np.ndarray:
+    """Whether each cell holds a number other than 0, without the cost of reading it."""
+    return texts_of(cells).str.contains("[1-9]").to_numpy()[cells.cat.codes]
 
 
 def unreadable(cells: pd.Series, is_bad: np.ndarray, origin: str, expected: str) -> InputError:
@@ -34,7 +60,7 @@ def unreadable(cells: pd.Series, is_bad: np.ndarray, origin: str, expected: str)
 def read_numbers(
     columns: Mapping[str, pd.Series], origin: str, separator: str, decimal: str | None
 ) -> dict[str, np.ndarray]:
-    """Each column as floats, NaN where it is empty. "lat" and "lon" may carry a hemisphere letter.
+    """Each column as floats, NaN where it is empty. "lat" and "lon" may have minutes and letters.
 
     A column's own values settle its decimal mark; failing that, those of the other columns do.
     """
@@ -61,7 +87,7 @@ def read_numbers(
             )  # fmt: skip
         is_bad = ~np.isfinite(values) & ~is_missing(cells)
         if is_bad.any():
-            kind = "decimal degrees, such as -12.5 or 12.5S" if role in HEMISPHERES else "a number"
+            kind = "degrees, such as -12.5, 12.5S or 12°30'S" if role in HEMISPHERES else "a number"
             raise unreadable(cells, is_bad, origin, f"{kind}, or an empty cell.")
         numbers[role] = values
     return numbers
@@ -85,11 +111,26 @@ def _signs_and_digits(texts: pd.Series, role: str) -> tuple[np.ndarray, pd.Serie
     if role not in HEMISPHERES:
         return np.ones(len(texts)), texts
     positive, negative = HEMISPHERES[role]
-    texts = texts.str.upper().str.replace("[°º]$|[°º](?= ?[NSEW]$)", "", regex=True)
+    is_plain = texts.str.fullmatch(r"[+-]?[\d.,]*")
+    signs, written = np.ones(len(texts)), texts[~is_plain].str.upper()
     letter = f"[{positive}{negative}]"
-    has_letter = texts.str.fullmatch(rf"{letter} ?[\d.,]+|[\d.,]+ ?{letter}")
-    signs = np.where(has_letter & texts.str.contains(negative), -1.0, 1.0)
-    return signs, texts.mask(has_letter, texts.str.strip(f"{positive}{negative} "))
+    has_letter = written.str.fullmatch(rf"{letter} ?\d[^NEW]*|\d[^NEW]*{letter}")
+    ends = written.str.extract(rf"^({letter})|({letter})$")
+    is_negative = has_letter & (ends[0].fillna(ends[1]) == negative)
+    bare = written.mask(has_letter, written.str.replace(f"^{letter} ?", "", regex=True))
+    bare = bare.mask(has_letter & ends[0].isna(), bare.str[:-1].str.rstrip())
+    # A logsheet's 1730S is 17°30'S.
+    packed = r"^(\d\d)(\d\d([.,]\d+)?)$" if role == "lat" else r"^(\d{3})(\d\d([.,]\d+)?)$"
+    bare = bare.mask(has_letter, bare.str.replace(packed, r"\1 \2", regex=True))
+    parts = bare.str.extract(_WITH_MINUTES)
+    degrees, minutes, seconds = (parts[n].str.replace(",", ".").astype(float) for n in (1, 2, 3))
+    is_sound = (minutes < 60) & ~(seconds >= 60) & (seconds.isna() | (minutes % 1 == 0))
+    value = (degrees + minutes / 60 + seconds.fillna(0) / 3600).where(is_sound)
+    signs[~is_plain] = np.where(is_negative | (is_sound & (parts[0] == "-")), -1.0, 1.0)
+    # An exponent suits either decimal mark.
+    exact = (value * 1e10).round().map("{:.0f}e-10".format).astype(str)
+    bare = exact.where(is_sound, bare.str.replace(f" ?[{_DEGREE}]$", "", regex=True))
+    return signs, texts.mask(~is_plain, bare)
 
 
 def _decimal_marks(digits: pd.Series, role: str) -> set[str]:

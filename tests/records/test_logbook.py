@@ -52,6 +52,23 @@ def test_a_clean_logbook(read):
         CLEAN + "Total,-35.625,-1.25,3500,12.5\nSource: observers\n",
         CLEAN.replace("date,lat,lon,hooks,catch", "DATE,Latitude (°),Long,Hooks,Catch"),
         CLEAN.replace("-17.5", "17.5S").replace("178.25", "178.25° E").replace("-179.5", "W179.5"),
+        CLEAN.replace("-17.5", "17°30'S")
+        .replace("-18.125", "S 18 07.5")
+        .replace("178.25", "178:15"),
+        CLEAN.replace("-17.5", "1730S")
+        .replace("-18.125", "-18° 7\u2032 30\u2033")
+        .replace("-179.5", "17930.0W"),
+        CLEAN.replace("-17.5", "17-30 s")
+        .replace("-18.125", "18d07m30S")
+        .replace("178.25", "178º15'0''E"),
+        CLEAN.replace(",", ";").replace(".", ",").replace("-18,125", "18°07,5'S"),
+        CLEAN.replace("lat,", "Lat (deg),Lat (min),N/S,")
+        .replace("-17.5", "17,30,South")
+        .replace("-18.125", "18,7.5,S"),
+        CLEAN.replace("lon,", "lon_deg,lon_min,")
+        .replace("178.25", "178,15")
+        .replace("-179.5", "-179,30"),
+        CLEAN.replace("date,lat,lon,hooks", "Set date,Set latitude,LON_DD,No. of hooks"),
         CLEAN.replace("-179.5", "180.5").replace("-17.5", "−17.5"),
         CLEAN.replace("2009-01-15", "15/01/2009").replace("2009-02-03", "3/2/2009"),
         CLEAN.replace("2009-01-15", "1/15/2009").replace("2009-02-03", "2/3/2009"),
@@ -65,7 +82,7 @@ def test_a_clean_logbook(read):
     ],
 )
 def test_the_ways_that_people_save_it_give_the_same_records(read, text):
-    pd.testing.assert_frame_equal(read(text), read(CLEAN))
+    pd.testing.assert_frame_equal(read(text).drop(columns="N/S", errors="ignore"), read(CLEAN))
 
 
 @pytest.mark.parametrize(
@@ -94,6 +111,11 @@ def test_the_ways_that_people_save_it_give_the_same_records(read, text):
         ),
         (CLEAN.replace("lat,lon", "Y,X"), "`columns`", {"columns": {"lat": "y", "lon": "X"}}),
         (CLEAN.replace("catch", "prise é").encode("cp1252"), "`encoding`", {"encoding": "cp1252"}),
+        (
+            CLEAN.replace("2009-01-15", "39828").replace("2009-02-03", "39847"),
+            "'39828'.*'excel'",
+            {"date_format": "excel"},
+        ),
         (CLEAN.encode("utf-16"), "`encoding`", {"encoding": "utf-16"}),
     ],
 )
@@ -110,8 +132,10 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
     ("text", "message"),
     [
         ("Title\n\n" + CLEAN.replace("12.5", "12 kg"), "Line 4 .*'12 kg' in the column 'catch'"),
-        (CLEAN.replace("-17.5", "17°30'S"), "decimal degrees"),
-        (CLEAN.replace("-17.5", "17.5E"), "decimal degrees"),
+        (CLEAN.replace("-17.5", "17°60'S"), "expected degrees"),
+        (CLEAN.replace("-17.5", "-17°30'N"), "expected degrees"),
+        (CLEAN.replace("-17.5", "17.5°30'S"), "expected degrees"),
+        (CLEAN.replace("-17.5", "17.5E"), "expected degrees"),
         (CLEAN.replace("12.5", "inf"), "'inf'"),
         (CLEAN.replace("02-03", "02-30"), "Line 3 .*'2009-02-30'"),
         (CLEAN.replace("2009-01-15", "39828"), "'39828'"),
@@ -122,7 +146,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
         (CLEAN.replace("date", "when"), "no column of dates"),
         (CLEAN.splitlines()[0], "no rows"),
         ("", "no header"),
-        (b"PK\x03\x04 a workbook", "Save the records as CSV"),
+        (b"PK\x03\x04 a workbook", "as a workbook"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, message):
@@ -171,16 +195,74 @@ def test_gridded_rows_at_round_positions_must_say_if_they_are_corners(read):
     assert str(record["time_end"].date()) == "2010-01-01"
 
 
-def test_a_row_for_each_species_is_read_only_if_the_zeros_are_there(read):
-    text = "date,lat,lon,hooks,Species code,catch\n2009-01-01,1,1,1000,ALB,4\n"
-    text += "2009-01-01,1,1,1000,YFT,9\n2009-01-02,1,1,500,YFT,3\n"
+LONG = """date,lat,lon,hooks,Species code,catch,kg
+2009-01-01,1,1,1000,YFT,9,300
+2009-01-01,1,1,,ALB,4,70
+2009-01-02,1,1,500,YFT,3,90
+2009-01-02,1,1,500,BET,1,40
+2009-01-03,1,1,700,,,
+"""
 
+
+def test_a_set_that_lists_only_other_species_caught_none(read):
     with pytest.raises(gf.InputError, match="several species"):
-        read(text)
-    with pytest.raises(gf.InputError, match="no row for ALB at 1 of its 2"):
-        read(text, species="ALB")
-    complete = read(text + "2009-01-02,1,1,500,ALB,0", species="alb")
-    assert complete[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0]]
+        read(LONG)
+
+    records = read(LONG, species="alb")
+
+    assert records[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0], [700, 0]]
+    np.testing.assert_array_equal(records["kg"], [70, np.nan, np.nan])
+    assert records.attrs["dropped"] == {"of other species": 2}
+    assert "2 sets list only other species" in records.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("others", ["", "2009-01-01,1,1,1000,YFT,9,1\n"])
+def test_a_species_listed_twice_for_a_set_counts_its_effort_once(read, others):
+    text = "date,lat,lon,hooks,species,catch,set_id\n" + others
+    text += (
+        "2009-01-01,1,1,1000,ALB,4,1\n2009-01-01,1,1,1000,ALB,2,1\n2009-01-01,1,1,1000,ALB,1,2\n"
+    )
+
+    assert read(text, species="ALB")[["effort", "catch"]].values.tolist() == [[1000, 6], [1000, 1]]
+    with pytest.raises(gf.InputError, match=r"Line \d .* again .*`set_id`"):
+        read(text.replace("set_id", "grade"), species="ALB")
+
+
+def test_minutes_written_as_decimals_are_noticed(read):
+    rows = "".join(f"2009,-{20 + n % 4}.{n:02},-140.{59 - n:02}\n" for n in range(30))
+
+    with pytest.raises(gf.InputError, match="`degrees`"):
+        read("year,lat,lon\n" + rows)
+
+    assert read("year,lat,lon\n" + rows, degrees="minutes")["lat"][15] == pytest.approx(-23.25)
+    assert read("year,lat,lon\n" + rows, degrees="decimal")["lat"][15] == -23.15
+
+
+def test_points_on_land_and_repeats_are_kept_and_said(read):
+    viti_levu, suva_harbour, nowhere = "-17.8,178", "-18.135,178.42", "0,0"
+    rows = "".join(
+        f"2009-03-01,{p},1,1\n" for p in (viti_levu, suva_harbour, suva_harbour, nowhere)
+    )
+
+    records = read(CLEAN.splitlines()[0] + "\n" + rows)
+
+    assert list(records["on_land"]) == [True, False, False]
+    assert records.attrs["dropped"] == {"with an impossible position": 1}
+    assert [note[:13] for note in records.attrs["notes"]] == ["1 rows repeat", "1 points lie "]
+
+
+def test_where_chooses_rows_and_names_what_is_not_there(read):
+    text = "year,lat,lon,Flag,catch\n2009,1,1,FJ,1\n2009,1,2,TO,2\n2010,1,3,FJ,3\n"
+
+    assert list(read(text, where={"flag": "fj", "year": [2010, 2009]})["catch"]) == [1, 3]
+    with pytest.raises(gf.InputError, match=r"no 'FJI' in the column 'Flag'\. Did you mean 'FJ'"):
+        read(text, where={"flag": "FJI"})
+
+
+def test_too_many_rows_are_refused(read, monkeypatch):
+    monkeypatch.setattr("geofish.tables.cells.MAX_ROWS", 2)
+    with pytest.raises(gf.InputError, match="3 rows; the limit is 2"):
+        read(CLEAN)
 
 
 def test_a_species_that_selects_nothing_fails(read):
@@ -253,13 +335,3 @@ def test_cpue_is_a_ratio_of_sums(read):
     records = read("year,lat,lon,hooks,catch\n2009,1,1,100,2\n2009,1,1,1900,6\n2010,1,1,500,0\n")
 
     assert list(gf.pooled_cpue(records, "time")) == pytest.approx([4, 0])
-
-
-def test_real_trawls_keep_their_values(data):
-    plain = pd.read_csv(data / "catch/anchovy_trawls.csv")
-
-    records = gf.read_records(data / "catch/anchovy_trawls.csv", columns={"presence": "anchPA"})
-
-    np.testing.assert_allclose(
-        records[["lon", "lat", "presence", "sst"]], plain[["lon", "lat", "anchPA", "sst"]]
-    )

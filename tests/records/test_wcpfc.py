@@ -110,6 +110,57 @@ def test_the_published_zip_agrees_with_a_plain_reading_and_with_its_cwp_codes(da
     )
 
 
-def test_another_gear_is_not_taken_for_longline(data):
-    with pytest.raises(gf.InputError, match="without HHOOKS"):
-        gf.read_records(data / "catch/WCPFC_S_PUBLIC_BY_YY_MM.zip", "SKJ")
+def test_the_real_purse_seine_table_adds_up_its_set_types(data):
+    path = data / "catch/WCPFC_S_PUBLIC_BY_YY_MM.zip"
+    with zipfile.ZipFile(path).open("WCPFC_S_PUBLIC_BY_YY_MM.csv") as file:
+        rows = list(csv.DictReader(io.TextIOWrapper(file)))
+
+    def total(row, start):
+        return sum(float(value) for name, value in row.items() if name.startswith(start))
+
+    for effort, start in (("days", "DAYS"), ("sets", "SETS")):
+        records = gf.read_records(path, "SKJ", effort=effort)
+        fished = [row for row in rows if total(row, start) > 0]
+        assert records["catch"].sum() == pytest.approx(sum(total(row, "SKJ") for row in fished))
+        assert records["effort"].sum() == pytest.approx(sum(total(row, start) for row in fished))
+        assert records.attrs["units"]["cpue"] == f"tonnes per {effort[:-1]}"
+
+
+def test_the_real_table_by_flag(data):
+    records = gf.read_records(data / "catch/samples/wcpfc_by_flag.csv", "YFT")
+
+    assert records[["fleet", "lon", "lat", "catch", "effort"]].values.tolist() == [
+        ["JP", 142.5, 2.5, 4796, 195_200],
+        ["JP", 147.5, 2.5, 3735, 135_900],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "species", "expected"),
+    [
+        (
+            "YY,LAT1,LON1,DAYS,SKJ_C,YFT_C\n2009,10S,160E,4,10,1",
+            "SKJ",
+            ["pole and line", 160.5, 2.5],
+        ),
+        (
+            "yy,mm,lat5,lon5,days,alb_n,alb_c\n1989,1,40S,160W,4,900,6",
+            "ALB",
+            ["driftnet", -157.5, 1.5],
+        ),
+        (
+            "yy,lat_short,lon_short,cwp_grid,days,sets_una,skj_c_una\n2009,05S,160E,52040016000,2,1,8",
+            "SKJ",
+            ["purse seine", 160.5, 4],
+        ),
+    ],
+)
+def test_other_gears_are_in_tonnes_a_day(table, text, species, expected):
+    table.write_text(text)
+
+    assert gf.read_records(table, species).loc[0, ["gear", "lon", "cpue"]].tolist() == expected
+
+
+def test_an_option_that_would_be_ignored_is_refused(table):
+    with pytest.raises(gf.InputError, match="`position` does not apply"):
+        gf.read_records(table, "ALB", position="centre")

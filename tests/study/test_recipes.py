@@ -65,7 +65,7 @@ def test_extends_overrides_key_by_key_and_paths_stay_with_their_file(load, tmp_p
         (BASE + "validation: {test: {strat: 2018}}", "Did you mean 'start'"),
         (BASE.replace("0150", "yes"), "expected a number"),
         (BASE.replace("0150", ".nan"), "finite"),
-        (BASE.replace("north: 0, ", ""), "grid.north: This key is missing"),
+        (BASE.replace("north: 0, ", ""), "grid: Give north too"),
         (BASE.replace("-50", "50"), "grid: The grid has south 50"),
         (BASE.replace("06-30", "06-31"), "period.end: Cannot read '2010-06-31'"),
         (BASE + "  sst: {path: other.nc}", "'sst' is given a second time on line 6"),

@@ -1,0 +1,195 @@
+"""Records pooled by cell and period, and as a map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from geofish.core.axes import horizontal_cells
+from geofish.core.errors import InputError, require_choice, require_type
+from geofish.core.grid import Grid
+from geofish.core.period import CUBE_STEPS
+from geofish.core.steps import CYCLES, floor_time, season_of, shift_time
+from geofish.records.cpue import require_one_effort_unit
+from geofish.records.ledger import add_note, describe_dropped, drop_rows
+from geofish.records.placing import cell_sizes, is_dated, numbers_in, record_spans, sum_over_grid
+from geofish.spatial.regridding import grid_coordinates
+from geofish.spatial.weights import holding_cell
+
+# A record's cell may pass the edge of the grid's by this many degrees, through rounding.
+_SLACK = 1e-6
+_PLACES = ("region", "province")
+
+
+def aggregate_records(
+    records: pd.DataFrame,
+    grid: Grid | None = None,
+    step: str | None = "month",
+    *,
+    climatology: bool = False,
+    by: str | Sequence[str] = (),
+    means: str | Sequence[str] = (),
+    min_effort: float = 0,
+    min_records: int = 1,
+) -> pd.DataFrame:
+    """One record for each cell and period, with the count of `records` that went into it.
+
+    Catch and effort are summed, and CPUE is their ratio; without effort it is the plain mean.
+    `presence` is 1 if any record had it, and `occurrence` is the share that did. A record is never
+    split: one that spans several cells or steps is left out, and counted.
+
+    Parameters
+    ----------
+    grid : Grid, optional
+        By default the records keep their own places.
+    step : {"day", "month", "quarter", "year"} or None
+        None pools all times.
+    climatology : bool
+        Pool each month or quarter over the years.
+    by, means : str or sequence of str
+        Columns whose values stay apart, such as the fleet; and columns to average.
+    min_effort, min_records : float
+        What a pooled record needs to be kept.
+    """
+    require_type("`records`", records, pd.DataFrame, "a table, as read_records gives")
+    by, means = ([names] if isinstance(names, str) else list(names) for names in (by, means))
+    for name in (*by, *means):
+        require_choice("column", name, records.columns)
+    require_one_effort_unit(records, by)
+    if min_effort and "effort" not in records:
+        raise InputError("`min_effort` is set, but the records have no effort. Use `min_records`.")
+    rows, places = _in_cells(records, grid)
+    rows, times = _in_steps(rows, step, climatology)
+    if rows.empty:
+        raise InputError(f"No record is left to pool: {describe_dropped(rows)}.")
+    if "effort" in rows:
+        rows = drop_rows(rows, ~(numbers_in(rows, "effort") > 0), "without effort")
+    for name in [name for name in ("catch", "cpue") if name in rows and "effort" in rows][:1]:
+        rows = drop_rows(rows, rows[name].isna(), f"with an empty {name}, which is not a zero")
+    pooled = _pooled(rows, list(dict.fromkeys([*times, *places, *by])), means)
+    pooled.attrs = {k: v for k, v in rows.attrs.items() if k not in ("features", "step")}
+    add_note(pooled, f"{len(rows):,} records were pooled into {len(pooled):,}.")
+    if min_effort:
+        reason = f"pooled, with less effort than {min_effort:,g}"
+        pooled = drop_rows(pooled, pooled["effort"] < min_effort, reason)
+    reason = f"pooled from fewer than {min_records} records"
+    pooled = drop_rows(pooled, pooled["records"] < min_records, reason)
+    if pooled.empty:
+        raise InputError("No pooled record is left. Lower `min_effort` or `min_records`.")
+    return pooled.reset_index(drop=True)
+
+
+def heat_map(
+    records: pd.DataFrame, grid: Grid, column: str = "cpue", *, min_records: int = 4
+) -> xr.DataArray:
+    """The records' mean in each cell, NaN where there are too few; for CPUE, Σcatch / Σeffort.
+
+    The mean of `presence` is the rate of occurrence. A gridded record counts in each cell that it
+    reaches. The coordinate `records` has the counts.
+    """
+    require_type("`grid`", grid, Grid)
+    values = numbers_in(records, column)
+    weights = np.ones(len(records))
+    if column == "cpue" and "effort" in records:
+        require_one_effort_unit(records)
+        weights = numbers_in(records, "effort")
+    is_known, cells = np.isfinite(values) & (weights > 0), _cells_of(grid)
+    records, values, weights = records[is_known], values[is_known], weights[is_known]
+    total, weight = (sum_over_grid(records, w, cells) for w in (weights * values, weights))
+    counts = sum_over_grid(records, np.ones(len(records)), cells, by_area=False).astype(int)
+    if not counts.any():
+        raise InputError(f"No record with a value of '{column}' lies in the grid ({grid}).")
+    is_shown = counts >= max(min_records, 1)
+    mean = np.divide(total, weight, out=np.full(grid.shape, np.nan, np.float32), where=is_shown)
+    attrs = {"long_name": f"observed {column}, in cells with {min_records} or more records"}
+    attrs |= {"units": unit} if (unit := records.attrs.get("units", {}).get(column)) else {}
+    coords = {**cells.coords, "records": (("lat", "lon"), counts)}
+    return xr.DataArray(mean, coords, ("lat", "lon"), column, attrs)
+
+
+def cells_holding(records: pd.DataFrame, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the column that hold each record's centre; -1 outside the grid."""
+    require_type("`grid`", grid, Grid)
+    lat, lon = horizontal_cells(_cells_of(grid))
+    return (
+        holding_cell(lat, numbers_in(records, "lat"), is_lon=False),
+        holding_cell(lon, numbers_in(records, "lon"), is_lon=True),
+    )
+
+
+def _cells_of(grid: Grid) -> xr.Dataset:
+    return xr.Dataset(coords=grid_coordinates(grid))
+
+
+def _in_cells(records: pd.DataFrame, grid: Grid | None) -> tuple[pd.DataFrame, list[str]]:
+    if grid is None:
+        return records, [name for name in ("lon", "lat", "cell_size", *_PLACES) if name in records]
+    row, column = cells_holding(records, grid)
+    east = (numbers_in(records, "lon") - grid.lon[column] + 180) % 360 - 180
+    off_centre = np.maximum(np.abs(east), np.abs(numbers_in(records, "lat") - grid.lat[row]))
+    is_across = off_centre + cell_sizes(records) / 2 > grid.resolution / 2 + _SLACK
+    is_outside = (row < 0) | (column < 0)
+    if is_across[~is_outside].sum() > (~is_outside).sum() / 2:
+        raise InputError(
+            f"Most of the records' cells, of up to {cell_sizes(records).max():g}°, do not fit into "
+            f"one cell of the grid ({grid}). Use a grid whose edges are edges of theirs."
+        )
+    rows = records.assign(lon=grid.lon[column], lat=grid.lat[row], cell_size=grid.resolution)
+    rows = drop_rows(rows, is_outside, "outside the grid")
+    return drop_rows(rows, is_across[~is_outside], "that span several cells"), [
+        "lon",
+        "lat",
+        "cell_size",
+    ]
+
+
+def _in_steps(
+    records: pd.DataFrame, step: str | None, climatology: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    if step is None and not climatology:
+        return records, []
+    climatology |= not is_dated(records)
+    require_choice(
+        "step of a climatology" if climatology else "step",
+        step,
+        CYCLES if climatology else CUBE_STEPS,
+    )
+    assert step is not None
+    spans = record_spans(records)
+    starts = floor_time(spans.starts, step)
+    ends = shift_time(starts, step, 1)
+    is_longer = spans.ends > ends
+    if is_longer.sum() > len(records) / 2:
+        raise InputError(f"Most of the records span more than one {step}. Use a longer `step`.")
+    times = {"time": starts.astype("datetime64[ns]"), "time_end": ends.astype("datetime64[ns]")}
+    times = {step: season_of(starts, step)} if climatology else times
+    rows = drop_rows(records.assign(**times), np.isnat(starts), "without a date")
+    return drop_rows(rows, is_longer[~np.isnat(starts)], f"that span more than one {step}"), list(
+        times
+    )
+
+
+def _pooled(rows: pd.DataFrame, keys: list[str], means: list[str]) -> pd.DataFrame:
+    known = [name for name in ("catch", "effort", "cpue", "presence") if name in rows]
+    numbers = pd.DataFrame({name: numbers_in(rows, name) for name in (*known, *means)})
+    is_rate = {"cpue", "effort"} <= set(known)
+    if is_rate:
+        numbers["cpue"] *= numbers["effort"]
+    groups = numbers.groupby(
+        [rows[key].reset_index(drop=True) for key in keys] or np.zeros(len(rows)), dropna=False
+    )
+    pooled = groups[[name for name in ("catch", "effort") if name in known]].sum(min_count=1)
+    if "cpue" in known:
+        pooled["cpue"] = (
+            groups["cpue"].sum() / pooled["effort"] if is_rate else groups["cpue"].mean()
+        )
+    if "presence" in known:
+        pooled["presence"], pooled["occurrence"] = (
+            groups["presence"].max(),
+            groups["presence"].mean(),
+        )
+    pooled = pooled.assign(
+        records=groups.size(), **{n: groups[n].mean() for n in means if n not in known}
+    )
+    return pooled.reset_index(drop=not keys)

@@ -1,0 +1,1 @@
+"""The catch tables that fisheries bodies publish, each known by its header."""

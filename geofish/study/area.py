@@ -1,0 +1,94 @@
+"""A recipe's zones as its study area."""
+
+from math import ceil, floor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from geofish.core import progress
+from geofish.core.grid import parse_resolution
+from geofish.records.preparing import is_in_zone
+from geofish.spatial.regridding import grid_coordinates, is_map
+from geofish.spatial.zones.coastal import coastal_zones
+from geofish.spatial.zones.coverage import coverage_of
+from geofish.spatial.zones.globe import area_km2, extent, within_km
+from geofish.spatial.zones.reading import read_zones
+from geofish.spatial.zones.statistics import DISTANCE, require_inside, zonal_stats
+from geofish.study.recipe import GridSection, Recipe
+
+_OF_A_COAST = ("km", "from_km", "within", "land", "overlap")
+
+
+def with_zones(recipe: Recipe) -> tuple[Recipe, Any]:
+    """The recipe with a grid that has bounds, and its zones."""
+    section = recipe.zones
+    assert section is not None
+    keys = section.keys("partial")
+    keys |= {
+        key: read_zones(keys[key].pop("path"), **keys[key])
+        for key in ("within", "land")
+        if key in keys
+    }
+    if set(_OF_A_COAST) & set(keys):
+        zones = coastal_zones(keys.pop("path"), keys.pop("km", None), **keys)
+    else:
+        zones = read_zones(keys.pop("path"), **keys)
+        zones["area_km2"] = [area_km2(shape) for shape in zones.geometry]
+    if recipe.grid.west is None:
+        recipe = recipe.model_copy(update={"grid": _grid_around(zones, recipe.grid.resolution)})
+    cells = xr.Dataset(coords=grid_coordinates(recipe.grid.value()))
+    require_inside(coverage_of(zones, cells), "the grid", section.partial)
+    return recipe, zones
+
+
+def zonal_table(cube: xr.Dataset, zones: Any) -> pd.DataFrame:
+    """A row for each variable, zone and step, with the mean and what it rests on."""
+    results = {
+        name: zonal_stats(field, zones, ("mean", "valid_fraction"), partial=True).reset_coords(
+            DISTANCE
+        )
+        for name, field in cube.items()
+        if is_map(field)
+    }
+    (results,) = progress.compute("Averaging over zones", results)
+    tables = [
+        result.reset_coords(drop=True)
+        .to_dataframe()
+        .reset_index()
+        .assign(variable=name, unit=cube[name].attrs.get("units"))
+        for name, result in results.items()
+    ]
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    keys = [key for key in ("scenario", "time", "month", "quarter", "depth") if key in table]
+    return table.reindex(
+        columns=["variable", "zone", *keys, "mean", "unit", "valid_fraction", DISTANCE]
+    )
+
+
+def mapped_area(zones: Any, means: pd.DataFrame) -> Any:
+    """The zones, with the sea cells that any of them had to borrow."""
+    reached = means.groupby("zone")[DISTANCE].max().reindex(zones["zone"]).fillna(0)
+    shapes = zip(zones.geometry, reached, strict=True)
+    return shapely.union_all(
+        [within_km([shape], 1.01 * km + 0.1) if km else shape for shape, km in shapes]
+    )
+
+
+def records_by_zone(records: pd.DataFrame, zones: Any) -> np.ndarray:
+    return np.array([is_in_zone(records, shape).sum() for shape in zones.geometry])
+
+
+def _grid_around(zones: Any, resolution: str) -> GridSection:
+    size, box = parse_resolution(resolution), extent(zones.geometry.to_numpy())
+    west, south = (floor(edge / size + 1e-9) * size for edge in (box.west, box.south))
+    east, north = (ceil(edge / size - 1e-9) * size for edge in (box.east, box.north))
+    bounds = {
+        "west": west,
+        "east": min(east, west + 360),
+        "south": max(south, -90),
+        "north": min(north, 90),
+    }
+    return GridSection(**bounds, resolution=resolution)

@@ -1,0 +1,86 @@
+"""A recipe's records: read, combined, cut to the study and pooled."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from geofish.core.errors import InputError, require_choice
+from geofish.core.grid import describe_box
+from geofish.core.steps import format_time
+from geofish.records.aggregating import aggregate_records
+from geofish.records.combining import combine_records
+from geofish.records.cpue import require_one_effort_unit
+from geofish.records.ledger import describe_dropped, drop_rows
+from geofish.records.placing import place_records, record_spans
+from geofish.records.preparing import interior_records, is_in_zone, with_presence
+from geofish.records.reading import read_records
+from geofish.spatial.regridding import MIN_INSIDE, grid_coordinates
+from geofish.study.recipe import Recipe
+
+
+def study_records(recipe: Recipe, zones: Any) -> pd.DataFrame:
+    wanted, grid = recipe.prepare, recipe.grid.value()
+    tables = [read_records(**section.keys(), overlap=wanted.overlap) for section in recipe.records]
+    records = _in_study(_with_target(combine_records(tables, wanted.overlap), recipe), recipe)
+    if "on_land" in records and not (wanted.keep_on_land or recipe.simulated):
+        records = drop_rows(records, records["on_land"].eq(True), "on land")
+    if zones is not None:
+        is_inside = is_in_zone(records, zones.geometry.union_all())
+        records = drop_rows(records, ~is_inside, "outside the zones")
+    if wanted.exclude and len(records):
+        places: Any = {place: place in wanted.exclude for place in ("edge", "coast")}
+        records = interior_records(records, grid, **places)
+    if records.empty:
+        raise InputError(f"No record is left for the study: {describe_dropped(records)}.")
+    if wanted.aggregate:
+        least: Any = {"min_effort": wanted.min_effort, "min_records": wanted.min_records}
+        records = aggregate_records(records, grid, recipe.period.step, means=recipe.target, **least)
+    elif wanted.min_effort:
+        require_choice("column", "effort", records.columns)
+        reason = f"with less effort than {wanted.min_effort:,g}"
+        records = drop_rows(records, records["effort"] < wanted.min_effort, reason)
+    records.attrs["simulated"] = recipe.simulated
+    return records
+
+
+def _with_target(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """Presence may follow from the catch."""
+    target, presence = recipe.target, recipe.prepare.presence
+    if "lon" not in records:
+        raise InputError("The records are totals by region; a study needs their positions.")
+    has_amount = bool({"catch", "cpue"} & set(records))
+    if presence or (target == "presence" and target not in records and has_amount):
+        records = with_presence(records, **(presence.keys() if presence else {}))
+    if target == "cpue" and target not in records:
+        raise InputError(
+            "The target is cpue, but the records have no catch and effort to compute it from "
+            f"(found: {', '.join(records)}). Name them with `columns`, such as "
+            "{catch: weight, effort: hours}, or set another `target`."
+        )
+    if target == "cpue" or recipe.prepare.min_effort:
+        require_one_effort_unit(records)
+    require_choice("target", target, records.columns)
+    return records
+
+
+def _in_study(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    grid, period = recipe.grid.value(), recipe.period.value()
+    if "time" not in records:
+        raise InputError("The records have no year; a study needs one to hold out test years.")
+    starts, ends = record_spans(records)
+    lon, lat = records["lon"], records["lat"]
+    extent = describe_box(lon.min(), lon.max(), lat.min(), lat.max())
+    dates = f"{format_time(starts.min(), 'month')} to {format_time(starts.max(), 'month')}"
+
+    is_in_period = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
+    records = drop_rows(records, ~is_in_period, "outside the period")
+    if len(records):
+        places = place_records(records, xr.Dataset(coords=grid_coordinates(grid)))
+        records = drop_rows(records, places.inside < MIN_INSIDE, "outside the grid")
+    if records.empty:
+        raise InputError(
+            f"No record lies in the study ({grid}; {period}). The records span {extent}, from "
+            f"{dates}. Change the grid or the period."
+        )
+    return records
