@@ -32,12 +32,12 @@ def table_in_workbook(
     try:
         if content.startswith(b"PK"):
             _require_bounded(content, origin)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=True)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None:
             require_choice("sheet", sheet, book.sheet_names)
         found: dict[str, Any] = {}
         for name in [sheet] if sheet else book.sheet_names:
-            page = book.get_sheet_by_name(name)
+            page = book.get_sheet_by_name(name, load_merged_cells=True)
             head = page.to_python(skip_empty_area=False, nrows=LINES_ABOVE_HEADER)
             lines = [n for n, row in enumerate(head) if is_header([_text(v).strip() for v in row])]
             found |= {name: (page, lines[0])} if lines else {}

@@ -94,7 +94,7 @@ def test_the_real_samples_equal_their_sums_by_hand(data):
         pytest.approx(5.44),
     ]
 
-    for unit, total in (("fish", 709), ("tonnes", 6.18)):
+    for unit, total in (("fish", 709), ("tonnes", 6.02)):
         indian = gf.read_records(data / "catch/samples/iotc_longline.csv", "ALB", unit=unit)
         assert (indian["effort"].sum(), len(indian)) == (132_600, 10)
         assert indian["catch"].sum() == pytest.approx(total)

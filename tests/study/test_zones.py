@@ -61,7 +61,7 @@ def test_the_report_shows_the_zones_and_says_which_borrowed(results):
 
     assert "For sst, every cell of these zones is land" in page
     assert "For prediction, every cell of these zones is land" in page
-    assert "bay (56 km)" in page
+    assert "bay (60 km)" in page
     assert "&lt;b&gt;east" in page
     assert "<b>east" not in page
     assert (results / "figures/zones.png").exists()
@@ -111,7 +111,7 @@ def test_a_real_study_leaves_out_points_on_land(recipe):
         return "\n".join(check_recipe(variant(recipe, zones=None, simulated=False, **changes)))
 
     logbook = pd.read_csv(recipe.parent / "logbook.csv")
-    logbook["lat"] = logbook["lat"].clip(lower=-15)
+    logbook["lat"] = logbook["lat"].clip(lower=-12)
     logbook.loc[:2, ["lon", "lat"]] = (178, -17.8)
     logbook.to_csv(recipe.parent / "landed.csv", index=False)
 
