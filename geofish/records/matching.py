@@ -6,7 +6,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.sparse import csr_array
 
 from geofish.core.axes import KM_PER_DEGREE, horizontal_axes, horizontal_cells
 from geofish.core.datasets import as_dataset
@@ -15,7 +14,7 @@ from geofish.core.feature import Feature
 from geofish.core.lineage import main_variables
 from geofish.core.steps import MIN_COVERAGE, cube_step, timing_of
 from geofish.records.ledger import add_note
-from geofish.records.nearest_sea import cells_within
+from geofish.records.nearest_sea import point_values
 from geofish.records.placing import Places, Shared, cell_sizes, place_records, time_records
 from geofish.spatial.footprints import footprint_sums
 from geofish.spatial.nearest import default_reach_km, require_reach
@@ -172,32 +171,26 @@ def _step_values(
         return np.where(np.isfinite(values), values, np.nan), km
     maps = variable.transpose(..., *horizontal_axes(variable)).data
     maps = maps if timing_of(variable) else maps[None]
-    description = f"Matching {variable.name}"
-
-    def read(footprints: list[np.ndarray], rows: csr_array, columns: csr_array) -> np.ndarray:
-        sums = footprint_sums(
-            maps, np.stack(footprints, axis=1).astype(np.int64), rows, columns, description
+    description, values = f"Matching {variable.name}", np.full(len(record), np.nan)
+    is_inside, is_cell = (places.inside >= MIN_INSIDE)[record], (cell_sizes(records) > 0)[record]
+    cells = np.stack(
+        [steps, places.lat.row[record], places.lon.row[record]], axis=1, dtype=np.int64
+    )
+    if (chosen := np.flatnonzero(is_inside & is_cell)).size:
+        weights = places.lat.weights, places.lon.weights
+        sums = footprint_sums(maps, cells.take(chosen, axis=0), *weights, description)
+        values[chosen] = mean_of_sums(*sums, min_valid)
+    if (chosen := np.flatnonzero(is_inside & ~is_cell)).size:
+        axes, cells = (places.lat_cells, places.lon_cells), cells.take(chosen, axis=0)
+        for axis, own in enumerate(axes, 1):
+            # Row i + 1 of an axis's weights is the data's cell i alone.
+            ranks = np.zeros(own.order.max() + 2, np.int64)
+            ranks[own.order + 1] = np.arange(len(own.order))
+            cells[:, axis] = ranks[cells[:, axis]]
+        degrees = [records[name].to_numpy(np.float64)[record[chosen]] for name in ("lat", "lon")]
+        values[chosen], km[chosen] = point_values(
+            maps, cells, np.stack(degrees, axis=1), axes, coast_km, description
         )
-        return mean_of_sums(*sums, min_valid)
-
-    weights = places.lat.weights, places.lon.weights
-    is_inside = (places.inside >= MIN_INSIDE)[record]
-    values = read([steps, places.lat.row[record] * is_inside, places.lon.row[record]], *weights)
-    stranded = np.flatnonzero(np.isnan(values) & is_inside & (cell_sizes(records) == 0)[record])
-    if coast_km == 0 or stranded.size == 0:
-        return values, km
-
-    lon, lat = (records[name].to_numpy(np.float64)[record[stranded]] for name in ("lon", "lat"))
-    for near in cells_within(lon, lat, places.lon_cells, places.lat_cells, coast_km):
-        # Row i + 1 of either axis's weights is cell i alone.
-        found = read(
-            [steps[stranded[near.point]], near.lat_index + 1, near.lon_index + 1], *weights
-        )
-        sea = np.flatnonzero(np.isfinite(found))
-        nearest = sea[np.diff(near.point[sea], prepend=-1) != 0]
-        values[stranded[near.point[nearest]]] = found[nearest]
-        # A point right on the edge is still marked as moved.
-        km[stranded[near.point[nearest]]] = np.maximum(near.km[nearest], 0.001)
     return values, km
 
 

@@ -1,11 +1,13 @@
 """Weighted sums over many small footprints, reading only the chunks that they touch."""
 
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
-from dask.tokenize import tokenize
 from scipy.sparse import csr_array
 
 from geofish.core import progress
@@ -27,55 +29,79 @@ def footprint_sums(
     rows, columns : sparse matrices
         Weights along latitude and longitude.
     """
+    owners, blocks = blocks_touched(array, footprints, rows, columns)
     weights = Rows.of(rows), Rows.of(columns)
-    if not isinstance(array, da.Array):
-        total, valid = _block_sums(array, np.zeros(3, np.int64), footprints, *weights)
-        return total, valid
-
-    edges = [np.cumsum([0, *chunks]) for chunks in array.chunks]
-    owners, blocks = _blocks_touched(footprints, rows, columns, edges)
-    if len(owners) == 0:
-        return np.zeros(len(footprints)), np.zeros(len(footprints))
-    order = np.argsort(blocks.astype(np.min_scalar_type(array.npartitions)), kind="stable")
-    owners, blocks = owners[order], blocks[order]
-    starts = np.flatnonzero(np.diff(blocks, prepend=-1))
-
-    name = f"footprints-{tokenize(array.name, footprints, weights)}"
-    tasks = []
-    groups = np.split(footprints[owners], starts[1:])
-    for number, (flat_index, group) in enumerate(zip(blocks[starts], groups, strict=True)):
-        index = [int(i) for i in np.unravel_index(flat_index, array.numblocks)]
-        corner = np.array([edge[i] for edge, i in zip(edges, index, strict=True)])
-        block = TaskRef((array.name, *index))
-        tasks.append(Task((name, 0, number), _block_sums, block, corner, group, *weights))
-    chunks = ((2,), tuple(len(group) for group in groups))
-    (sums,) = progress.compute(description, array_of_tasks(name, tasks, chunks, [array], float))
+    owners, sums = over_blocks(
+        sums_over_footprints, array, owners, blocks, [footprints], weights, description
+    )
     total, valid = (np.bincount(owners, part, len(footprints)) for part in sums)
     return total, valid
 
 
-def _block_sums(
-    block: np.ndarray, corner: np.ndarray, footprints: np.ndarray, rows: Rows, columns: Rows
-) -> np.ndarray:
-    block = np.ascontiguousarray(block, dtype=np.float32)
-    return sums_over_footprints(block, corner, np.ascontiguousarray(footprints), rows, columns)
+def over_blocks(
+    kernel: Callable[..., np.ndarray],
+    array: Any,
+    owners: np.ndarray,
+    blocks: np.ndarray,
+    by_owner: Sequence[np.ndarray],
+    shared: tuple,
+    description: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two numbers for each pair of an owner and a block, and the owners in that order.
+
+    `kernel` gets a block, its first index, its owners' rows of each of `by_owner`, and `shared`.
+    """
+
+    def task(corner: np.ndarray, group: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        rows = [values.take(group, axis=0) for values in by_owner]
+        return partial(_on_block, kernel, (corner, *rows, *shared))
+
+    if len(owners) == 0:
+        return owners, np.zeros((2, 0))
+    if not isinstance(array, da.Array):
+        return owners, task(np.zeros(3, np.int64), owners)(array)
+    order = np.argsort(blocks.astype(np.min_scalar_type(array.npartitions)), kind="stable")
+    owners, blocks = owners[order], blocks[order]
+    starts = np.flatnonzero(np.diff(blocks, prepend=-1))
+    edges, groups = _edges(array), np.split(owners, starts[1:])
+    name, tasks = f"footprints-{uuid.uuid4().hex}", []
+    for number, (flat_index, group) in enumerate(zip(blocks[starts], groups, strict=True)):
+        index = [int(i) for i in np.unravel_index(flat_index, array.numblocks)]
+        corner = np.array([edge[i] for edge, i in zip(edges, index, strict=True)])
+        block = TaskRef((array.name, *index))
+        tasks.append(Task((name, 0, number), task(corner, group), block))
+    chunks = ((2,), tuple(len(group) for group in groups))
+    (numbers,) = progress.compute(description, array_of_tasks(name, tasks, chunks, [array], float))
+    return owners, numbers
 
 
-def _blocks_touched(
-    footprints: np.ndarray, rows: csr_array, columns: csr_array, edges: list[np.ndarray]
+def _on_block(kernel: Callable[..., np.ndarray], arguments: tuple, block: np.ndarray) -> np.ndarray:
+    return kernel(np.ascontiguousarray(block, np.float32), *arguments)
+
+
+def blocks_touched(
+    array: Any, footprints: np.ndarray, rows: csr_array, columns: csr_array
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every pair of a footprint and a block under it; blocks are numbered in C order."""
-    owners = np.arange(len(footprints))
+    owners, edges = np.arange(len(footprints)), _edges(array)
     blocks = _chunk_of_cell(edges[0])[footprints[:, 0]]
     for axis, weights in ((1, rows), (2, columns)):
         chunk_count = len(edges[axis]) - 1
         entries = weights.tocoo()
         where = (entries.row, _chunk_of_cell(edges[axis])[entries.col])
         touched = csr_array((entries.data, where), shape=(weights.shape[0], chunk_count))
-        repeated, places = entries_of_rows(touched, footprints[owners, axis])
-        chunks = touched.indices[places]
-        owners, blocks = owners[repeated], blocks[repeated] * chunk_count + chunks
+        if np.all(np.diff(touched.indptr) == 1):
+            blocks = blocks * chunk_count + touched.indices[footprints[owners, axis]]
+        else:
+            repeated, places = entries_of_rows(touched, footprints[owners, axis])
+            chunks = touched.indices[places]
+            owners, blocks = owners[repeated], blocks[repeated] * chunk_count + chunks
     return owners, blocks
+
+
+def _edges(array: Any) -> list[np.ndarray]:
+    chunks = array.chunks if isinstance(array, da.Array) else [[size] for size in array.shape]
+    return [np.cumsum([0, *sizes]) for sizes in chunks]
 
 
 def _chunk_of_cell(edges: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
 from geofish.core.steps import DAY, MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
-from geofish.tables.numbers import is_missing, texts_of, unreadable
+from geofish.tables.numbers import digits_of, is_missing, unreadable
 
 _MONTHS = {**MONTH_NUMBERS, "sept": 9}
 _CLOCK = (
@@ -38,7 +38,7 @@ _EXPECTED = (
 def read_dates(cells: pd.Series, origin: str, date_format: str | None) -> Spans:
     """The period that each cell names: a year, quarter, month or day, or an instant in UTC."""
     cells = cells.cat.remove_unused_categories()
-    texts = texts_of(cells)
+    texts = digits_of(cells)
     if date_format == "excel":
         spans, expected = _by_day_number(texts), "a spreadsheet's day number, such as 39828."
     elif date_format:
@@ -69,9 +69,9 @@ def dates_from_parts(parts: dict[str, pd.Series], origin: str) -> Spans:
 def whole_numbers(cells: pd.Series, role: str, origin: str) -> np.ndarray:
     """A column of years, quarters, months (numbers or names) or days; NaN where it is empty."""
     texts = (
-        texts_of(cells).str.replace(r"(?<=^[12])[.,\s](?=\d{3}$)", "", regex=True)
+        digits_of(cells).str.replace(r"(?<=^[12])[.,\s](?=\d{3}$)", "", regex=True)
         if role == "year"
-        else texts_of(cells)
+        else digits_of(cells)
     )
     texts = texts.str.lower().str.replace(r"[.,]0+$|^q(?=\d$)", "", regex=True)
     values = _month_numbers(texts) if role == "month" else pd.to_numeric(texts, errors="coerce")

@@ -30,6 +30,7 @@ _WITH_MINUTES = (
     rf"^([+-]?)(\d{{1,3}}) ?[{_DEGREE}D:\- ] ?{_DECIMAL}"
     rf"(?: ?[{_MINUTE}M:\- ] ?{_DECIMAL} ?(?:[\"\u201d\u2033]|[{_MINUTE}]{{2}})?| ?[{_MINUTE}M]?)$"
 )
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
@@ -38,13 +39,19 @@ def texts_of(cells: pd.Series) -> pd.Series:
     return pd.Series(cells.cat.categories, dtype=str)
 
 
+def digits_of(cells: pd.Series) -> pd.Series:
+    """As `texts_of`, with the wide digits and signs of East Asian keyboards as plain ones."""
+    texts = texts_of(cells)
+    return texts.str.translate(_NARROW) if texts.str.contains("[\uff01-\uff5e]").any() else texts
+
+
 def is_missing(cells: pd.Series) -> np.ndarray:
     return texts_of(cells).str.lower().isin(MISSING).to_numpy()[cells.cat.codes]
 
 
 def is_nonzero(cells: pd.Series) -> np.ndarray:
     """Whether each cell holds a number other than 0, without the cost of reading it."""
-    return texts_of(cells).str.contains("[1-9]").to_numpy()[cells.cat.codes]
+    return texts_of(cells).str.contains("[1-9\uff11-\uff19]").to_numpy()[cells.cat.codes]
 
 
 def unreadable(cells: pd.Series, is_bad: np.ndarray, origin: str, expected: str) -> InputError:
@@ -67,7 +74,7 @@ def read_numbers(
     if decimal is not None:
         require_choice("decimal mark", decimal, ".,")
     columns = {role: cells.cat.remove_unused_categories() for role, cells in columns.items()}
-    split = {role: _signs_and_digits(texts_of(cells), role) for role, cells in columns.items()}
+    split = {role: _signs_and_digits(digits_of(cells), role) for role, cells in columns.items()}
     marks = {role: _decimal_marks(digits, role) for role, (_, digits) in split.items()}
     # Positions often come from an instrument that ignores the office's decimal comma.
     proven = (found - {"."} if role in HEMISPHERES else found for role, found in marks.items())

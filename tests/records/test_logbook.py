@@ -69,6 +69,7 @@ def test_a_clean_logbook(read):
         .replace("178.25", "178,15")
         .replace("-179.5", "-179,30"),
         CLEAN.replace("date,lat,lon,hooks", "Set date,Set latitude,LON_DD,No. of hooks"),
+        CLEAN[26:].translate({n: n + 0xFEE0 for n in range(45, 58)}).join([CLEAN[:26], ""]),
         CLEAN.replace("-179.5", "180.5").replace("-17.5", "−17.5"),
         CLEAN.replace("2009-01-15", "15/01/2009").replace("2009-02-03", "3/2/2009"),
         CLEAN.replace("2009-01-15", "1/15/2009").replace("2009-02-03", "2/3/2009"),

@@ -1,5 +1,6 @@
 import csv
 
+import pandas as pd
 import pytest
 
 import geofish as gf
@@ -77,3 +78,19 @@ def test_money_is_not_taken_for_tonnes(tmp_path):
 
     with pytest.raises(gf.InputError, match="expected volumes"):
         gf.read_records(tmp_path / "value.csv")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda table: table.sort_values("Subsector"),
+        lambda table: table.sort_values("Subsector", ascending=False),
+        lambda table: table.assign(Subsector=table["Subsector"].str.strip(".")),
+        lambda table: table.drop(columns="Subsector"),
+    ],
+)
+def test_a_table_that_has_lost_its_levels_is_refused(path, tmp_path, spoil):
+    spoil(pd.read_csv(path, dtype=str, nrows=12)).to_csv(tmp_path / "table.csv", index=False)
+
+    with pytest.raises(gf.InputError, match=r"totals from their parts|labels of an earlier"):
+        gf.read_records(tmp_path / "table.csv")

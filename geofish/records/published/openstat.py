@@ -5,6 +5,7 @@ columns. Each tonne is kept once.
 """
 
 import re
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -31,12 +32,12 @@ def is_header(names: set[str]) -> bool:
 
 def read(table: Table, options: TableOptions) -> pd.DataFrame:
     """A record for each place, kind and period: the finest kinds and periods, at one `level`."""
-    if re.search(r"(?i)\b(value|price)", table.title) and options.unit is None:
+    if re.search(r"(?i)\b(value of|prices?\b|pesos?\b)", table.title) and options.unit is None:
         raise InputError(
             f"{table.origin} is titled {table.title.strip()[:100]!r}; expected volumes in tonnes. "
             "If you mean to read it, give its `unit`."
         )
-    periods = [name for name in table.cells if _PERIOD.fullmatch(plain_name(name))]
+    periods = sorted((n for n in table.cells if _PERIOD.fullmatch(plain_name(n))), key=plain_name)
     written = table.cells.drop(columns=periods).rename(columns=plain_name).astype(str)
     has_values = (table.cells[periods] != "").any(axis=1)
     written = written[has_values]
@@ -55,11 +56,20 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
     )
     is_at_level = (places["level"] == level) | (is_childless & (level == "province"))
     rows["province"] = rows["province"].mask(is_childless, rows["region"])
+    records = _long(rows, table._replace(cells=table.cells.loc[has_values, periods]), options)
+    amounts = np.nan_to_num(records["catch"].to_numpy().reshape(len(rows), -1))
+    for line in written.index[pd.concat([rows, depths], axis=1).duplicated()][:1]:
+        raise InputError(
+            f"Line {line} of {table.origin} has the labels of an earlier line; expected each once. "
+            "Keep every column of labels."
+        )
     is_finest = np.ones(len(rows), bool)
     for kind in labels:
-        is_finest &= ~_has_parts(labels[kind], depths[kind], is_wanted)
+        others = rows.drop(columns=kind)
+        parents = _parents(depths[kind], others.groupby(list(others)).ngroup())
+        _require_order(parents, labels[kind], amounts, table.origin)
+        is_finest &= ~_has_parts(parents, is_wanted)
 
-    records = _long(rows, table._replace(cells=table.cells.loc[has_values, periods]), options)
     totals = records[
         records["row"].isin(rows.index[is_wanted & is_finest & (places["level"] == "country")])
     ]
@@ -106,17 +116,41 @@ def _usual_level(levels: pd.Series, where: dict) -> str:
     return next(level for level in ("region", "province", "country") if level in set(levels))
 
 
-def _has_parts(labels: pd.Series, depths: pd.Series, is_wanted: np.ndarray) -> np.ndarray:
-    """Whether each row's label has a deeper one right after it, among those that are wanted."""
-    keys = pd.Series(list(zip(labels, depths, strict=True)), labels.index)
-    ancestors: list[tuple[str, int]] = []
-    totals: set[tuple[str, int]] = set()
-    wanted = set(keys[is_wanted])
-    for key in keys.unique():
-        ancestors = [other for other in ancestors if other[1] < key[1]]
-        totals.update(ancestors if key in wanted else ())
-        ancestors.append(key)
-    return keys.isin(totals).to_numpy()
+def _parents(depths: pd.Series, groups: pd.Series) -> np.ndarray:
+    """For each row, the last one before it with fewer dots and the same other labels, or -1."""
+    parents = np.full(len(depths), -1)
+    above: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for row, (depth, group) in enumerate(zip(depths, groups, strict=True)):
+        while above[group] and above[group][-1][1] >= depth:
+            above[group].pop()
+        parents[row] = above[group][-1][0] if above[group] else -1
+        above[group].append((row, depth))
+    return parents
+
+
+def _require_order(
+    parents: np.ndarray, labels: pd.Series, amounts: np.ndarray, origin: str
+) -> None:
+    """Sorting the rows, or cleaning the dots away, would let totals pass for parts."""
+    is_part, parts = parents >= 0, np.zeros(amounts.shape)
+    np.add.at(parts, parents[is_part], amounts[is_part])
+    is_exceeded = ((parts > 1.05 * amounts + 1) & (amounts > 0)).sum(axis=1) > (amounts > 0).sum(
+        axis=1
+    ) / 5
+    is_whole = labels.str.fullmatch("(?i)fisheries|all species")
+    is_lost = is_whole.any() and labels.nunique() > 1 and not is_whole.iloc[parents[is_part]].any()
+    if is_exceeded.any() or is_lost:
+        raise InputError(
+            f"Cannot tell the totals from their parts in the column '{labels.name}' of {origin}; "
+            "expected each part below its total, with more leading dots. Use the table as exported."
+        )
+
+
+def _has_parts(parents: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    has_parts, above = np.zeros(len(parents), bool), parents[is_wanted]
+    while len(above := above[above >= 0]):
+        has_parts[above], above = True, parents[above]
+    return has_parts
 
 
 def _long(rows: pd.DataFrame, table: Table, options: TableOptions) -> pd.DataFrame:
