@@ -34,6 +34,8 @@ benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.workflow
 	$(DEV)/python -m benchmarks.derived
 	$(DEV)/python -m benchmarks.fetching
+	$(DEV)/python -m pip install --quiet --constraint constraints.txt xagg
+	$(DEV)/python -m benchmarks.zones
 
 $(DEMO)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo

@@ -149,14 +149,9 @@ def matching(folder, steps, count):
         best(lambda: gf.match(records, cube), 5),
         best(lambda: plain.sel(where, method="nearest").values, 5),
     )
-    reading = min(best(lambda array=array: read(array), 5) for array in (plain, cube["sst"]))
-    return [
-        f"{count:,}",
-        f"{steps:,} × 480 × 720",
-        f"{own:.2f} s",
-        f"{sel:.2f} s",
-        f"{reading:.2f} s: {own / reading:.2f}×",
-    ]
+    readings = [best(lambda array=array: read(array), 5) for array in (plain, cube["sst"])]
+    times = [f"{own:.2f} s", f"{sel:.2f} s", *(f"{r:.2f} s: {own / r:.1f}×" for r in readings)]
+    return [f"{count:,}", f"{steps:,} × 480 × 720", *times]
 
 
 def reading(folder, data):
@@ -204,7 +199,17 @@ def main():
         if "match" in arguments.parts:
             sizes = ((120, 21_900), (120, 219_000), (1200, 219_000), (1200, 2_190_000))
             rows = [matching(folder, *size) for size in sizes]
-            print_table(["Points", "Cube", "geofish", "xarray's `sel`", "Reading alone"], rows)
+            print_table(
+                [
+                    "Points",
+                    "Cube",
+                    "geofish",
+                    "xarray's `sel`",
+                    "Reading alone, by xarray",
+                    "By geofish",
+                ],
+                rows,
+            )
         if "read" in arguments.parts:
             reading(folder, arguments.data)
 

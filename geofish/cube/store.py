@@ -44,6 +44,7 @@ from geofish.cube.blocks import (
     chunk_shape,
     link_block,
 )
+from geofish.cube.chunk_reader import ChunkReader
 from geofish.sources.chunks import zarr_store
 
 FORMAT_VERSION = 1
@@ -160,35 +161,13 @@ def open_store(path: Path) -> xr.Dataset:
     for name, field in dataset.data_vars.items():
         field.attrs.pop("_FillValue", None)
         chunks = field.encoding["chunks"]
-        reader = _Checked(
-            field.variable, str(name), path.resolve(), output_stamp([path / MANIFEST])
-        )
+        reader = ChunkReader(field.variable, str(name), path.resolve())
         meta = np.empty((0,) * field.ndim, np.float32)
         data = da.from_array(
             reader, chunks, name=f"store-{name}-{token}", getitem=getter, meta=meta
         )
         dataset[name] = (field.dims, data, field.attrs)
     return dataset.drop_encoding()
-
-
-class _Checked:
-    """A stored variable whose errors name the store, and which notices being replaced."""
-
-    def __init__(self, variable: xr.Variable, name: str, path: Path, stamp: str) -> None:
-        self.variable, self.name, self.path, self.stamp = variable, name, path, stamp
-        self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
-
-    def __getitem__(self, key: tuple) -> np.ndarray:
-        try:
-            values = self.variable[key].values
-        except (ValueError, RuntimeError) as error:
-            raise StoreError(
-                f"A chunk of '{self.name}' in {self.path} is damaged ({error}). "
-                "Delete the store and build it again."
-            ) from error
-        if output_stamp([self.path / MANIFEST]) != self.stamp:
-            raise StoreError(f"{self.path} has been rewritten since it was opened. Open it again.")
-        return values
 
 
 def content_key(path: Path, variables: list[str]) -> str:

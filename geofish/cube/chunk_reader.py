@@ -1,0 +1,65 @@
+"""Reading a stored variable chunk by chunk, with errors that name its store."""
+
+from pathlib import Path
+
+import google_crc32c
+import numpy as np
+import xarray as xr
+from numcodecs import blosc
+
+from geofish.core.errors import StoreError
+from geofish.core.files import MANIFEST, output_stamp, read_json
+
+_CHECKSUM_BYTES = 4
+
+
+class ChunkReader:
+    """It notices when the store is replaced. A window never spans two chunks.
+
+    zarr passes every chunk through one event loop and copies it once more, so those in geofish's
+    own codecs are unpacked here, on dask's threads.
+    """
+
+    def __init__(self, variable: xr.Variable, name: str, path: Path) -> None:
+        self.variable, self.name, self.path = variable, name, path
+        self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
+        self._stamp, self._chunk = output_stamp([path / MANIFEST]), variable.encoding["chunks"]
+        about = read_json(path / name / "zarr.json")
+        codecs = [
+            (c["name"], c.get("configuration", {}).get("endian")) for c in about.get("codecs", ())
+        ]
+        self._is_own = codecs == [("bytes", "little"), ("blosc", None), ("crc32c", None)]
+
+    def __getitem__(self, key: tuple) -> np.ndarray:
+        try:
+            values = self._unpacked(key) if self._is_own else None
+            values = self.variable[key].values if values is None else values
+        except (ValueError, RuntimeError) as error:
+            raise StoreError(
+                f"A chunk of '{self.name}' in {self.path} is damaged ({error}). "
+                "Delete the store and build it again."
+            ) from error
+        if output_stamp([self.path / MANIFEST]) != self._stamp:
+            raise StoreError(f"{self.path} has been rewritten since it was opened. Open it again.")
+        return values
+
+    def _unpacked(self, key: tuple) -> np.ndarray | None:
+        """None for what zarr handles better: a lost chunk, or a window that is no plain box."""
+        if len(key) != self.ndim or not all(isinstance(part, slice) for part in key):
+            return None
+        spans = [range(*part.indices(size)) for part, size in zip(key, self.shape, strict=True)]
+        places = [divmod(span.start, size) for span, size in zip(spans, self._chunk, strict=True)]
+        file = self.path.joinpath(self.name, "c", *(str(number) for number, _ in places))
+        if any(span.step != 1 for span in spans) or not file.is_file():
+            return None
+        content = file.read_bytes()
+        body, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+        if not body or google_crc32c.value(body) != int.from_bytes(checksum, "little"):
+            raise ValueError("its checksum does not match")
+        values = np.empty(self._chunk, self.dtype)
+        if int.from_bytes(body[4:8], "little") != values.nbytes:
+            raise ValueError("it has another size than the array's chunks")
+        blosc.decompress(body, values)
+        return values[
+            *(slice(at, at + len(span)) for (_, at), span in zip(places, spans, strict=True)), ...
+        ]
