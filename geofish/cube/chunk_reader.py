@@ -60,6 +60,7 @@ class ChunkReader:
         if int.from_bytes(body[4:8], "little") != values.nbytes:
             raise ValueError("it has another size than the array's chunks")
         blosc.decompress(body, values)
-        return values[
-            *(slice(at, at + len(span)) for (_, at), span in zip(places, spans, strict=True)), ...
+        window: Any = [
+            slice(at, at + len(span)) for (_, at), span in zip(places, spans, strict=True)
         ]
+        return values[*window, ...]

@@ -61,8 +61,14 @@ def zonal_table(cube: xr.Dataset, zones: Any) -> pd.DataFrame:
         .assign(variable=name, unit=cube[name].attrs.get("units"))
         for name, result in results.items()
     ]
-    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-    keys = [key for key in ("scenario", "time", "month", "quarter", "depth") if key in table]
+    return joined_means(tables or [pd.DataFrame()])
+
+
+def joined_means(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(tables, ignore_index=True)
+    if {"time", "month"} <= set(table):
+        table["month"] = table["month"].fillna(table["time"].dt.month)
+    keys = [key for key in ("scenario", "time", "quarter", "month", "depth") if key in table]
     return table.reindex(
         columns=["variable", "zone", *keys, "mean", "unit", "valid_fraction", DISTANCE]
     )

@@ -111,10 +111,10 @@ def _write_zones(
     """Gives the zones with their counts of records, and the means with the predictions'."""
     if plan.zones is None:
         return None, None
-    from geofish.study.area import records_by_zone, zonal_table
+    from geofish.study.area import joined_means, records_by_zone, zonal_table
 
     predicted = zonal_table(maps[["prediction"]], plan.zones)
-    means = pd.concat([predicted, means], ignore_index=True)
+    means = joined_means([predicted, means])
     write_table(means, folder / _ZONAL_MEANS)
     zones = plan.zones.assign(records=records_by_zone(used, plan.zones))
     for name in ZONE_FILES:
