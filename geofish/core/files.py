@@ -26,7 +26,8 @@ MANIFEST = "geofish.json"
 # Published tables whose own address changes with each release, by the start of their names.
 _DOWNLOAD_PAGES = {
     "WCPFC_": "https://www.wcpfc.int/sustainability/scientific-data/"
-    "wcpfc-public-domain-aggregated-catcheffort-data-download-page"
+    "wcpfc-public-domain-aggregated-catcheffort-data-download-page",
+    "PUBLICLL": "https://www.iattc.org/en-US/Data/Public-domain",
 }
 
 

@@ -1,6 +1,7 @@
 """Reading a stored variable chunk by chunk, with errors that name its store."""
 
 from pathlib import Path
+from typing import Any
 
 import google_crc32c
 import numpy as np

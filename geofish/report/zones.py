@@ -1,5 +1,6 @@
 """The report's map and table of the zones."""
 
+from math import ceil
 from typing import Any
 
 import matplotlib
@@ -21,64 +22,76 @@ from geofish.spatial.zones.statistics import DISTANCE
 
 # More zones than this are numbered in the table only.
 _MOST_LABELS = 40
+# Dark shades first, and no grey, which is land.
+_PALETTE = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16, 18, 1:14:2, 17, 19])
 
 
 def zone_map(study: Study, summary: Summary) -> Figure:
-    return draw_zones(study.zones, study.grid)
-
-
-def draw_zones(zones: Any, grid: Grid) -> Figure:
-    """Zones that overlap are drawn as outlines, since their colours would hide one another."""
-    is_tall, is_labelled = height_over_width(grid) > 0.9, len(zones) <= _MOST_LABELS
+    """One map; or one for each zone if they overlap, as they would then hide one another."""
+    names, shapes, grid = list(study.zones["zone"]), study.zones.geometry.to_numpy(), study.grid
+    is_overlapping = shapely.area(shapes).sum() > 1.01 * shapely.union_all(shapes).area
+    is_labelled = len(names) <= _MOST_LABELS
+    if is_overlapping and is_labelled:
+        return _map_of_each(names, shapes, grid)
+    is_tall = height_over_width(grid) > 0.9
     width = WIDTH - (3.2 if is_tall and is_labelled else 0.6)
     height = min(width * height_over_width(grid), 7.5) + 0.4
-    height += 0.17 * -(-len(zones) // 2) * (is_labelled and not is_tall)
+    height += 0.17 * ceil(len(names) / 2) * (is_labelled and not is_tall)
     figure = Figure(figsize=(WIDTH, max(height, 2)), layout="constrained")
-    axes = figure.add_subplot()
-    draw_map(axes, grid, np.full((1, 1), np.nan))
-    axes.set_facecolor("white")
-    palette = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16, 18, 1:14:2, 17, 19])
-    shapes, handles = zones.geometry.to_numpy(), []
-    is_overlapping = shapely.area(shapes).sum() > 1.01 * shapely.union_all(shapes).area
-    for number, (name, shape) in enumerate(zip(zones["zone"], shapes, strict=True), 1):
-        colour = palette[(number - 1) % len(palette)]
-        polygons = shapely.orient_polygons(turned_into(shape, grid.west, grid.east))
-        rings = (shapely.get_coordinates(ring) for ring in shapely.get_rings(polygons))
-        outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-        fill = (*colour[:3], 0.07 if is_overlapping else 1)
-        axes.add_patch(
-            PathPatch(outline, facecolor=fill, edgecolor=colour, linewidth=0.8 * is_overlapping)
-        )
+    axes, handles = _sea(figure.add_subplot(), grid), []
+    for number, (name, shape) in enumerate(zip(names, shapes, strict=True), 1):
+        colour = _PALETTE[(number - 1) % len(_PALETTE)]
+        polygons = _fill(axes, shape, grid, (*colour[:3], 0.4 if is_overlapping else 1))
         if is_labelled:
-            _number(axes, number, polygons, grid, is_overlapping)
-            handles.append(
-                Patch(color=colour, label=f"{number}  {name[:44]}{'…' * (len(name) > 44)}")
-            )
+            _number(axes, number, polygons, grid)
+            handles.append(Patch(color=colour, label=_label(number, name, 44)))
     if handles:
         place: Any = "outside right upper" if is_tall else "outside lower center"
         figure.legend(handles=handles, loc=place, ncols=1 if is_tall else 2, fontsize=7)
     return figure
 
 
-def _number(
-    axes: Axes, number: int, polygons: np.ndarray, grid: Grid, is_overlapping: bool
-) -> None:
+def _map_of_each(names: list[str], shapes: np.ndarray, grid: Grid) -> Figure:
+    columns = min(len(names), 4)
+    rows = ceil(len(names) / columns)
+    height = min((WIDTH - 0.6) / columns * height_over_width(grid), 3) + 0.25
+    figure = Figure(figsize=(WIDTH, rows * height + 0.3), layout="constrained")
+    for number, (name, shape) in enumerate(zip(names, shapes, strict=True), 1):
+        axes = _sea(figure.add_subplot(rows, columns, number), grid)
+        _fill(axes, shape, grid, _PALETTE[0])
+        axes.set_title(_label(number, name, 110 // columns), fontsize=6.5)
+        axes.tick_params(labelsize=6)
+        axes.label_outer()
+    return figure
+
+
+def _label(number: int, name: str, longest: int) -> str:
+    return f"{number}  {name[:longest]}{'…' * (len(name) > longest)}"
+
+
+def _sea(axes: Axes, grid: Grid) -> Axes:
+    draw_map(axes, grid, np.full((1, 1), np.nan))
+    axes.set_facecolor("white")
+    return axes
+
+
+def _fill(axes: Axes, shape: Any, grid: Grid, colour: Any) -> np.ndarray:
+    polygons = shapely.orient_polygons(turned_into(shape, grid.west, grid.east))
+    rings = (
+        Path(shapely.get_coordinates(ring), closed=True) for ring in shapely.get_rings(polygons)
+    )
+    axes.add_artist(PathPatch(Path.make_compound_path(*rings), facecolor=colour, linewidth=0))
+    return polygons
+
+
+def _number(axes: Axes, number: int, polygons: np.ndarray, grid: Grid) -> None:
     shown = shapely.intersection(
         polygons, shapely.box(grid.west, grid.south, grid.east, grid.north)
     )
-    largest = shown[np.argmax(shapely.area(shown))]
-    place = largest.centroid if is_overlapping else largest.point_on_surface()
+    place = shown[np.argmax(shapely.area(shown))].point_on_surface()
     halo = [withStroke(linewidth=2, foreground="white")]
-    axes.text(
-        place.x,
-        place.y,
-        str(number),
-        ha="center",
-        va="center",
-        fontsize=7,
-        zorder=4,
-        path_effects=halo,
-    )
+    style: Any = {"ha": "center", "va": "center", "fontsize": 7, "zorder": 4, "path_effects": halo}
+    axes.text(place.x, place.y, str(number), **style)
 
 
 def zone_rows(study: Study) -> list[dict[str, Any]]:
