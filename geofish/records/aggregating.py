@@ -1,6 +1,7 @@
 """Records pooled by cell and period, and as a map."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,10 @@ def aggregate_records(
     by, means = ([names] if isinstance(names, str) else list(names) for names in (by, means))
     for name in (*by, *means):
         require_choice("column", name, records.columns)
+    for name in [name for name in by if name in ("catch", "effort", "cpue", "presence", "records")]:
+        raise InputError(
+            f"Cannot pool by '{name}', which is itself pooled. Copy it to another name."
+        )
     require_one_effort_unit(records, by)
     if min_effort and "effort" not in records:
         raise InputError("`min_effort` is set, but the records have no effort. Use `min_records`.")
@@ -90,14 +95,16 @@ def heat_map(
     """
     require_type("`grid`", grid, Grid)
     values = numbers_in(records, column)
-    weights = np.ones(len(records))
+    weights = pooled = _pooled_from(records)
+    if column == "presence" and "occurrence" in records:
+        values = numbers_in(records, "occurrence")
     if column == "cpue" and "effort" in records:
         require_one_effort_unit(records)
         weights = numbers_in(records, "effort")
     is_known, cells = np.isfinite(values) & (weights > 0), _cells_of(grid)
     records, values, weights = records[is_known], values[is_known], weights[is_known]
     total, weight = (sum_over_grid(records, w, cells) for w in (weights * values, weights))
-    counts = sum_over_grid(records, np.ones(len(records)), cells, by_area=False).astype(int)
+    counts = sum_over_grid(records, pooled[is_known], cells, by_area=False).astype(int)
     if not counts.any():
         raise InputError(f"No record with a value of '{column}' lies in the grid ({grid}).")
     is_shown = counts >= max(min_records, 1)
@@ -116,6 +123,12 @@ def cells_holding(records: pd.DataFrame, grid: Grid) -> tuple[np.ndarray, np.nda
         holding_cell(lat, numbers_in(records, "lat"), is_lon=False),
         holding_cell(lon, numbers_in(records, "lon"), is_lon=True),
     )
+
+
+def _pooled_from(records: pd.DataFrame) -> np.ndarray:
+    """How many records each stands for, if they have been pooled before."""
+    is_pooled = "records" in records and pd.api.types.is_integer_dtype(records["records"])
+    return numbers_in(records, "records") if is_pooled else np.ones(len(records))
 
 
 def _cells_of(grid: Grid) -> xr.Dataset:
@@ -171,25 +184,23 @@ def _in_steps(
 
 
 def _pooled(rows: pd.DataFrame, keys: list[str], means: list[str]) -> pd.DataFrame:
-    known = [name for name in ("catch", "effort", "cpue", "presence") if name in rows]
-    numbers = pd.DataFrame({name: numbers_in(rows, name) for name in (*known, *means)})
-    is_rate = {"cpue", "effort"} <= set(known)
-    if is_rate:
-        numbers["cpue"] *= numbers["effort"]
-    groups = numbers.groupby(
-        [rows[key].reset_index(drop=True) for key in keys] or np.zeros(len(rows)), dropna=False
-    )
-    pooled = groups[[name for name in ("catch", "effort") if name in known]].sum(min_count=1)
-    if "cpue" in known:
-        pooled["cpue"] = (
-            groups["cpue"].sum() / pooled["effort"] if is_rate else groups["cpue"].mean()
-        )
-    if "presence" in known:
-        pooled["presence"], pooled["occurrence"] = (
-            groups["presence"].max(),
-            groups["presence"].mean(),
-        )
-    pooled = pooled.assign(
-        records=groups.size(), **{n: groups[n].mean() for n in means if n not in known}
-    )
-    return pooled.reset_index(drop=not keys)
+    labels = [rows[key].reset_index(drop=True) for key in keys] or np.zeros(len(rows))
+    counts = _pooled_from(rows)
+
+    def grouped(values: np.ndarray) -> Any:
+        return pd.Series(values).groupby(labels, dropna=False)
+
+    def mean(name: str, weights: np.ndarray = counts) -> pd.Series:
+        values = numbers_in(rows, name)
+        return grouped(values * weights).sum() / grouped(weights * np.isfinite(values)).sum()
+
+    amounts = [name for name in ("catch", "effort") if name in rows]
+    columns = {name: grouped(numbers_in(rows, name)).sum(min_count=1) for name in amounts}
+    if "cpue" in rows:
+        columns["cpue"] = mean("cpue", numbers_in(rows, "effort") if "effort" in rows else counts)
+    if "presence" in rows:
+        columns["presence"] = grouped(numbers_in(rows, "presence")).max()
+        columns["occurrence"] = mean("occurrence" if "occurrence" in rows else "presence")
+    columns["records"] = grouped(counts).sum().astype(int)
+    columns |= {name: mean(name) for name in means if name not in (*columns, *keys)}
+    return pd.DataFrame(columns).reset_index(drop=not keys)

@@ -4,15 +4,19 @@ import re
 from collections.abc import Mapping
 from itertools import product
 
+import pandas as pd
+
 from geofish.core.errors import InputError, listing, require_choice
 from geofish.records.options import TableOptions
-from geofish.records.selecting import named_column
-from geofish.tables.cells import Table, plain_name
+from geofish.records.selecting import comparable, named_column
+from geofish.records.units import UNIT_SUFFIX
+from geofish.tables.cells import Table, plain_name, words_of
 from geofish.tables.numbers import MISSING, texts_of
 
 ARC_PARTS = ("lat_minutes", "lat_seconds", "lon_minutes", "lon_seconds")
 _DEGREES = ("", "dd", "deg", "degs", "degree", "degrees", "decimal", "n", "s", "e", "w")
-_ARC_PART = re.compile(r"(?:set|start)?(lat|lon)(?:g?|g?itude)(min|sec|max)(?:ute|ond)?s?")
+_ARC_WORDS = {"minutes": "(minutes?|mins?|mm)", "seconds": "(seconds?|secs?|ss)"}
+_COMPASS = ("n", "s", "e", "w", "north", "south", "east", "west")
 
 
 def _of_a_set(*names: str, suffixes: tuple[str, ...]) -> tuple[str, ...]:
@@ -45,6 +49,7 @@ USUAL_NAMES = {
         "numberofhooks",
         "hooksset",
     ),
+    "effort_unit": ("effortunit", "effortunits", "efforttype"),
     "cpue": ("cpue",),
     "presence": ("presence", "present"),
 }
@@ -71,10 +76,19 @@ def find_columns(table: Table, options: TableOptions) -> dict[str, str]:
     for role in mapped:
         require_choice("role in `columns`", role, USUAL_NAMES)
     names = {role: named_column(table.cells, name, table.origin) for role, name in mapped.items()}
-    names = _arc_parts(table, names) | names
     free = [name for name in table.cells if name not in names.values()]
     for role in [role for role in USUAL_NAMES if role not in names]:
         found = [name for name in free if plain_name(name) in USUAL_NAMES[role]]
+        if role in ("lat", "lon"):
+            found = [
+                name for name in found if not re.search("|".join(_ARC_WORDS.values()), _stem(name))
+            ]
+        if role in ("catch", "effort") and not found:
+            found = [
+                name for name in free if re.fullmatch(f"{role}({UNIT_SUFFIX})", plain_name(name))
+            ]
+        if role == "species":
+            found.sort(key=lambda name: not _holds(table.cells[name], options.species))
         if role == "time":
             found = [name for name in found if not _is_clock(table, name)]
         if len(found) > 1 and role != "species":
@@ -90,32 +104,30 @@ def find_columns(table: Table, options: TableOptions) -> dict[str, str]:
         and not {"catch", "cpue", "presence"} & set(mapped)
     ):
         names["catch"] = _column_of_species(table, options.species)
-    return _with_one_dating(table, names, mapped)
+    return _with_one_dating(table, _arc_parts(table, names) | names, mapped)
 
 
-def unit_in(header: str) -> str | None:
-    """The "kg" of "Catch (kg)"; hooks, if the header counts nothing but single ones."""
-    if re.fullmatch(
-        r"(effort|n|no|num|number|total)?(of)?hooks?(set|n|no|number)?",
-        re.sub(r"[\W_]", "", header.lower()),
-    ):
-        return "hooks"
-    bracket = re.search(r"[(\[](.+?)[)\]]", header)
-    return bracket[1].strip() if bracket else None
+def _holds(cells: pd.Series, value: str | None) -> bool:
+    return comparable(value) in set(texts_of(cells).map(comparable))
 
 
-def _arc_parts(table: Table, mapped: dict[str, str]) -> dict[str, str]:
-    """Columns of minutes and seconds. Beside a lat_max, a lat_min is a minimum."""
+def _stem(name: str) -> str:
+    return "".join(word for word in words_of(name) if word not in _COMPASS)
+
+
+def _arc_parts(table: Table, names: dict[str, str]) -> dict[str, str]:
+    """The minutes and seconds that go with the degrees. Beside a lat_max, lat_min is a minimum."""
+    stems = {name: _stem(name) for name in table.cells if name not in names.values()}
     found = {}
-    for name in [name for name in table.cells if name not in mapped.values()]:
-        if parts := _ARC_PART.fullmatch(re.sub(r"[\W_]", "", name.lower())):
-            found[parts[1], parts[2]] = name
-    words = {"min": "minutes", "sec": "seconds"}
-    return {
-        f"{axis}_{words[part]}": name
-        for (axis, part), name in found.items()
-        if (axis, "max") not in found
-    }
+    for axis in [axis for axis in ("lat", "lon") if axis in names]:
+        stem = re.sub(r"(degrees?|degs?|dd)$", "", _stem(names[axis]))
+        for (part, words), name in product(_ARC_WORDS.items(), stems):
+            if (
+                re.fullmatch(re.escape(stem) + words, stems[name])
+                and f"{stem}max" not in stems.values()
+            ):
+                found[f"{axis}_{part}"] = name
+    return found
 
 
 def _column_of_species(table: Table, species: str) -> str:

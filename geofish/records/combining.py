@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.axes import longitude_seam, wrap_longitudes
-from geofish.core.errors import InputError, UnitsError, listing, require_choice
+from geofish.core.errors import InputError, UnitsError, listing, require_choice, require_type
 from geofish.records.ledger import add_note, drop_rows
 from geofish.records.placing import cell_sizes, is_dated, record_spans
 
@@ -28,6 +28,7 @@ def combine_records(tables: Sequence[pd.DataFrame], overlap: str = "once") -> pd
         lies west of 150°W and IATTC all east of it. "keep" leaves every row in.
     """
     require_choice("`overlap`", overlap, OVERLAPS)
+    require_type("`tables`", tables, list | tuple, "a list of tables")
     if not len(tables):
         raise InputError("There are no tables to combine; expected one or more.")
     if len(tables) == 1:
@@ -37,7 +38,7 @@ def combine_records(tables: Sequence[pd.DataFrame], overlap: str = "once") -> pd
     publishers = [table.attrs.get("publisher") for table in tables]
     if overlap == "split" and {"WCPFC", "IATTC"} <= set(publishers):
         tables = [_on_its_side(table) for table in tables]
-    ranked = sorted(range(len(tables)), key=lambda number: publishers[number] != "IATTC")
+    ranked = sorted(range(len(tables)), key=lambda number: _precedence(tables[number]))
     for first, second in combinations(ranked, 2) if overlap != "keep" else ():
         if publishers[first] and publishers[second]:
             is_repeat = _is_covered(tables[second], tables[first])
@@ -66,7 +67,14 @@ def _source(table: pd.DataFrame, number: int) -> str:
     return table.attrs.get("source", f"table {number + 1}")
 
 
+def _precedence(table: pd.DataFrame) -> tuple[bool, bool]:
+    """A table without flags holds every fleet, so it comes before one that may hold a few."""
+    return table.attrs.get("publisher") != "IATTC", "fleet" in table
+
+
 def _with_source(table: pd.DataFrame, number: int) -> pd.DataFrame:
+    if table.attrs.get("is_combined") or {"source", "source_recorded"} <= set(table):
+        return table
     return table.rename(columns={"source": "source_recorded"}).assign(source=_source(table, number))
 
 
@@ -80,8 +88,8 @@ def _require_alike(tables: Sequence[pd.DataFrame]) -> None:
                 for unit, s in zip(units, sources, strict=False)
             )
             raise UnitsError(
-                f"The tables' {name} is in different units: {listing(found)}. Make them one with "
-                "`unit`, `effort` or `per`, or study them apart."
+                f"The tables' {name} is in different units: {listing(found)}. Convert or state "
+                "them with `unit`, `effort` or `per`, or study them apart."
             )
     roles = ("lon", "catch", "effort", "cpue", "presence")
     kinds = [[r for r in roles if r in t] + ["time"] * is_dated(t) for t in tables]
@@ -91,10 +99,11 @@ def _require_alike(tables: Sequence[pd.DataFrame]) -> None:
                 f"{sources[0]} has {listing(kinds[0])}, but {source} has {listing(kind)}; expected "
                 "the same in each. Name what is missing with `columns`."
             )
+    # A logbook's species may be the name of its column, which need not be the code.
     species = {
-        str(t.attrs["species"]).upper()
-        for t in tables
-        if t.attrs.get("publisher") and "species" in t.attrs
+        str(table.attrs["species"]).upper()
+        for table in tables
+        if "species" in table.attrs and (table.attrs.get("publisher") or "species" in table)
     }
     if len(species) > 1:
         raise InputError(f"The tables are of {listing(sorted(species))}; expected one `species`.")
@@ -117,7 +126,7 @@ def _is_covered(table: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
     spans = [[times.astype("datetime64[M]").astype(int) for times in record_spans(t)] for t in both]
     months = max(int(np.median(ends - starts)) for starts, ends in spans)
     size = max(float(np.median(cell_sizes(each))) for each in both) or 1e-6
-    labels = ["gear", "region", "province", "subsector", "species"]
+    labels = ["gear", "gearcode", "settype", "schooltypecode", "region"]
     # Two commissions spell a flag differently; within one, other fleets are other fishing.
     labels += ["fleet"] * (table.attrs["publisher"] == other.attrs["publisher"])
     keys = []
@@ -127,13 +136,27 @@ def _is_covered(table: pd.DataFrame, other: pd.DataFrame) -> np.ndarray:
             parts += [wrap_longitudes(each["lon"], 0) // size, each["lat"] // size]
         parts += [each[name] for name in labels if name in table and name in other]
         keys.append(pd.MultiIndex.from_arrays(parts))
-    return keys[0].isin(keys[1])
+    is_covered = keys[0].isin(keys[1])
+    if "lon" not in table and is_covered.any() and _kinds(table) != _kinds(other):
+        raise InputError(
+            "The tables give different kinds of production for the same regions and periods, and "
+            "one may be part of another. If none is, set `overlap` to keep."
+        )
+    return is_covered
+
+
+def _kinds(table: pd.DataFrame) -> dict[str, set]:
+    labels = table.select_dtypes(["object", "string"]).drop(
+        columns=["region", "source"], errors="ignore"
+    )
+    return {name: set(values) for name, values in labels.items()}
 
 
 def _joined_attributes(each: list[dict]) -> dict:
     dropped: Counter = sum((Counter(attrs.get("dropped", {})) for attrs in each), Counter())
     joined = {
         "rows_read": sum(attrs.get("rows_read", 0) for attrs in each),
+        "is_combined": True,
         "dropped": dict(dropped),
         "units": {k: v for attrs in each for k, v in attrs.get("units", {}).items()},
     }

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from geofish.core.axes import wrap_longitudes
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, StoreError, require_choice, require_type
 from geofish.core.files import PathLike, atomic_file
@@ -24,6 +25,8 @@ def write_table(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
     In a CSV, text that a spreadsheet would run as a formula gets an apostrophe before it.
     """
     require_type("`table`", table, pd.DataFrame, "a table, as match gives")
+    if "seam" in table.attrs and "lon" in table:
+        table = table.assign(lon=wrap_longitudes(table["lon"], table.attrs["seam"]).round(10))
     _write([table], path, overwrite)
 
 

@@ -5,11 +5,13 @@ import pandas as pd
 
 from geofish.core.errors import InputError
 from geofish.core.steps import CYCLES
-from geofish.records.columns import ARC_PARTS, USUAL_NAMES, find_columns, unit_in
+from geofish.records.columns import ARC_PARTS, USUAL_NAMES, find_columns
+from geofish.records.cpue import in_one_effort_unit
 from geofish.records.ledger import add_note, drop_rows
 from geofish.records.options import TableOptions
 from geofish.records.positions import positions
-from geofish.records.species import one_species
+from geofish.records.species import one_species, with_sets_continued
+from geofish.records.units import stated_unit, usual_spelling
 from geofish.tables.cells import Table, plain_name
 from geofish.tables.dates import dates_from_parts, read_dates, whole_numbers
 from geofish.tables.numbers import (
@@ -21,8 +23,8 @@ from geofish.tables.numbers import (
 )
 
 _PRESENCE = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "present"), 1.0),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "absent"), 0.0),
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "present"), 1.0),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "absent"), 0.0),
 }
 
 
@@ -31,6 +33,10 @@ _NUMBERS = ("lon", "lat", "cell_size", "catch", "effort", "cpue", *ARC_PARTS)
 
 def read_logbook(table: Table, options: TableOptions) -> pd.DataFrame:
     names = find_columns(table, options)
+    continued = 0
+    if "species" in names:
+        cells, continued = with_sets_continued(table.cells, names)
+        table = table._replace(cells=cells)
     # A footnote has no position, and may have anything in the other columns.
     is_placeless = is_missing(table.cells[names["lat"]]) | is_missing(table.cells[names["lon"]])
     records = drop_rows(pd.DataFrame(index=table.cells.index), is_placeless, "without a position")
@@ -51,22 +57,38 @@ def read_logbook(table: Table, options: TableOptions) -> pd.DataFrame:
         records[role] = numbers[role]
     if "presence" in columns:
         records["presence"] = _presence(columns["presence"], table.origin)
+    records.attrs["units"] = _in_stated_units(records, columns, options, table.origin)
+    if continued:
+        add_note(records, f"{continued:,} rows take what they leave blank from the set above them.")
     if {"cpue", "catch", "effort"} <= set(records):
         records = records.rename(columns={"cpue": "cpue_recorded"})
     for name in [name for name in cells if name not in names.values()]:
         kept_as = f"{name}_recorded" if name in USUAL_NAMES else name
         records[kept_as] = numbers_or_text(cells[name])
 
-    units = {role: unit_in(names.get(role, "")) for role in ("catch", "effort", "cpue")}
-    units |= {"catch": options.unit or units["catch"], "effort": options.effort or units["effort"]}
-    records.attrs["units"] = {k: v for k, v in units.items() if v and k in records}
     if options.species:
         records.attrs["species"] = options.species
     if "time" in names and plain_name(names["time"]) not in USUAL_NAMES["time"]:
         add_note(records, f"The records are dated by the column '{names['time']}'.")
     if "species" in columns:
-        return one_species(records, columns["species"], options.species, table.origin)
+        records = one_species(records, columns["species"], options, table.origin)
+    if "effort_unit" in records:
+        records = in_one_effort_unit(records, options.effort and usual_spelling(options.effort))
     return records
+
+
+def _in_stated_units(
+    records: pd.DataFrame, columns: dict[str, pd.Series], options: TableOptions, origin: str
+) -> dict[str, str]:
+    units = {}
+    for role, asked in (("catch", options.unit), ("effort", options.effort), ("cpue", None)):
+        if role in columns:
+            units[role], factor = stated_unit(str(columns[role].name), asked, origin)
+            records[role] *= factor
+    if "effort_unit" in columns and "effort" in columns:
+        labels = columns["effort_unit"].astype(str).str.lower().map(usual_spelling)
+        records["effort_unit"] = labels.mask(is_missing(columns["effort_unit"]), "")
+    return {role: unit for role, unit in units.items() if unit}
 
 
 def _times(
@@ -90,7 +112,8 @@ def _times(
 
 
 def _presence(cells: pd.Series, origin: str) -> np.ndarray:
-    values = texts_of(cells).str.lower().map(_PRESENCE).to_numpy(np.float64)[cells.cat.codes]
+    texts = texts_of(cells).str.lower().str.replace(r"[.,]0+$", "", regex=True)
+    values = texts.map(_PRESENCE).to_numpy(np.float64)[cells.cat.codes]
     if np.any(is_bad := np.isnan(values) & ~is_missing(cells)):
         raise unreadable(cells, is_bad, origin, "1 or 0, true or false, yes or no.")
     return values

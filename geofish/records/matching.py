@@ -61,7 +61,7 @@ def match(
     require_reach(coast_km)
     if records.empty:
         raise InputError("There are no records to match: the selection is empty.")
-    features = list_features(cube, variables, lags)
+    features = list_features(cube, variables, () if lags is None else lags)
     step = cube_step(cube)
     if is_map(cube) and coast_km is None:
         lat = horizontal_cells(cube)[0]
@@ -69,7 +69,11 @@ def match(
     columns, moved_km = values_at(
         records, cube, features, step, coast_km or 0, min_valid, min_coverage
     )
-    return _joined(records, columns, features, step, moved_km, coast_km)
+    table = _joined(records, columns, features, step, moved_km, coast_km)
+    if is_map(cube):
+        # An exported table writes its longitudes as the cube does.
+        table.attrs["seam"] = float(cube["lon"].min() + cube["lon"].max()) / 2 - 180
+    return table
 
 
 def values_at(

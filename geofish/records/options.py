@@ -29,6 +29,7 @@ class TableOptions:
     crs: str | None
     date_format: str | None
     decimal: str | None
+    is_one_of_several: bool
 
     def __post_init__(self) -> None:
         require_choice("position", self.position or "centre", ("centre", "southwest"))

@@ -7,11 +7,12 @@ import pandas as pd
 
 from geofish.core.errors import InputError
 from geofish.records.options import TableOptions
-from geofish.tables.cells import plain_name
-from geofish.tables.numbers import HEMISPHERES, is_missing, unreadable
+from geofish.tables.cells import plain_name, words_of
+from geofish.tables.numbers import HEMISPHERES, is_missing, texts_of, unreadable
 
 # So many different decimals, none of them .60 or more, are not chance: 0.6 ** 25 is 3e-6.
 _DECIMALS_THAT_SHOW_MINUTES = 25
+_SIDES = {"lat": ("north", "south"), "lon": ("east", "west")}
 
 
 def positions(
@@ -30,7 +31,7 @@ def positions(
         }
         if not {"lat_minutes", "lon_minutes"} & set(numbers):
             degrees = _as_decimal(degrees, options.degrees, origin)
-        lon, lat = (_signed(degrees[role], role, cells, names[role], origin) for role in degrees)
+        lon, lat = (_signed(degrees[role], role, cells, names, origin) for role in degrees)
     return _centres(lon, lat, numbers.get("cell_size", 0), options, origin)
 
 
@@ -84,28 +85,51 @@ def _as_decimal(
 
 
 def _signed(
-    degrees: np.ndarray, role: str, cells: pd.DataFrame, name: str, origin: str
+    degrees: np.ndarray, role: str, cells: pd.DataFrame, names: dict[str, str], origin: str
 ) -> np.ndarray:
     """Apply a hemisphere that the header gives, or that has a column of its own."""
-    positive, negative = HEMISPHERES[role]
-    words = ("north", "south") if role == "lat" else ("east", "west")
-    in_header = re.search(rf"(?i)[(\[_ °º]({negative}|{words[1]})[)\]]?$", name)
-    is_negative = np.full(len(degrees), bool(in_header))
-    pattern = rf"(?i)({role}\w*)?({positive}{negative}|hemi?(sphere)?)|{role}\w*(dir(ection)?|h)"
-    for marks in [cells[other] for other in cells if re.fullmatch(pattern, plain_name(other))]:
-        is_positive, is_marked = (
-            marks.str.lower().isin([word, word[0]]).to_numpy() for word in words
-        )
-        if (is_positive | is_marked).any():
-            if np.any(is_bad := ~(is_positive | is_marked) & ~(is_missing(marks) & (degrees == 0))):
-                raise unreadable(marks, is_bad, origin, f"{positive} or {negative}.")
-            is_negative = is_marked
+    name, words = names[role], _SIDES[role]
+    own = [names[part] for part in names if part.startswith(role)]
+    said = {word for header in own for word in words_of(header)}
+    if re.fullmatch(r".*(lon|long|longitude)[ew]", plain_name(names["lon"])):
+        said.add(plain_name(name)[-1])
+    is_positive, is_marked = (bool({word, word[0]} & said) for word in words)
+    is_negative = np.full(len(degrees), is_marked and not is_positive)
+    if (marks := _column_of_letters(cells, role, own, names)) is not None:
+        is_plus, is_negative = (_is_side(marks, word) for word in words)
+        if np.any(is_bad := ~(is_plus | is_negative) & ~(is_missing(marks) & (degrees == 0))):
+            raise unreadable(marks, is_bad, origin, f"{' or '.join(HEMISPHERES[role])}.")
     if np.any(degrees[is_negative] < 0) and np.any(degrees[is_negative] > 0):
         raise InputError(
             f"The column '{name}' of {origin} is marked as {words[1]}, but has both signs. "
             "Give the hemisphere by the sign alone, or by the mark alone."
         )
     return np.where(is_negative, -np.abs(degrees), degrees)
+
+
+def _is_side(marks: pd.Series, word: str) -> np.ndarray:
+    return texts_of(marks).str.lower().isin([word, word[0]]).to_numpy()[marks.cat.codes]
+
+
+def _column_of_letters(
+    cells: pd.DataFrame, role: str, own: list[str], names: dict[str, str]
+) -> pd.Series | None:
+    """A column of N and S, or of E and W, that follows the position or is named for the purpose."""
+    first, second = (word[0] for word in _SIDES[role])
+    pattern = (
+        rf"hem|dir|{role}|{'|'.join(_SIDES[role])}|^({first}(or)?{second}|{second}(or)?{first})"
+    )
+    header = list(cells)
+    after = max(map(header.index, own)) + 1
+    for place, name in [*enumerate(header)][after:] + [*enumerate(header)][:after]:
+        is_named = re.search(pattern, plain_name(name)) and not re.search(
+            "wind|curr|swell|wave", name.lower()
+        )
+        if name not in names.values() and (is_named or place == after):
+            share = np.mean(np.any([_is_side(cells[name], word) for word in _SIDES[role]], axis=0))
+            if share == 1 or (is_named and share > (0.9 if "dir" in name.lower() else 0)):
+                return cells[name]
+    return None
 
 
 def _centres(

@@ -80,6 +80,7 @@ def read_records(
         A strptime format or "excel", the decimal mark, the text's encoding, the table within a
         zip and the sheet of a workbook, where the file leaves them open.
     """
+    files = find_files(path)
     options = TableOptions(
         species=None if species is None else str(species),
         unit=unit,
@@ -95,6 +96,7 @@ def read_records(
         crs=crs,
         date_format=date_format,
         decimal=decimal,
+        is_one_of_several=len(files) > 1,
     )
 
     def is_header(names: list[str]) -> bool:
@@ -102,7 +104,10 @@ def read_records(
 
     prefer = partial(iattc.prefer, unit=unit)
     wanted = Wanted(is_header, EXPECTED_HEADER, encoding, member, sheet, prefer)
-    return combine_records([_read(file, wanted, options) for file in find_files(path)], overlap)
+    tables = [_read(file, wanted, options) for file in files]
+    if not sum(table.attrs.pop("lists_species", True) for table in tables):
+        raise InputError(f"None of the {len(files)} tables lists the species '{species}'.")
+    return combine_records(tables, overlap)
 
 
 def _publisher(names: list[str], options: TableOptions) -> Publisher | None:
@@ -123,7 +128,7 @@ def _read(path: Path, wanted: Wanted, options: TableOptions) -> pd.DataFrame:
     if publisher:
         # A source line or a footnote under the table.
         cells = drop_rows(cells, (cells.iloc[:, 1:] == "").all(axis=1), "of notes")
-    if options.where and not (publisher and publisher.name == "OpenSTAT"):
+    if options.where and not publisher:
         is_wanted = rows_where(cells, options.where, table.origin)
         cells = drop_rows(cells, ~is_wanted, "that were not asked for")
     if cells.empty:

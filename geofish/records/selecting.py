@@ -1,5 +1,6 @@
 """The rows of a table that `where` asks for."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,18 +27,20 @@ def rows_where(cells: pd.DataFrame, where: Mapping[str, Any], origin: str) -> np
     for name, values in where.items():
         column = cells[named_column(cells, name, origin)]
         codes, texts = pd.factorize(column)
-        known = [_comparable(text) for text in texts]
+        known = [comparable(text) for text in texts]
         asked = [values] if isinstance(values, str) or not np.iterable(values) else list(values)
-        for value in [value for value in asked if _comparable(value) not in known]:
+        for value in [value for value in asked if comparable(value) not in known]:
             raise InputError(
                 f"{origin} has no '{value}' in the column '{column.name}'. "
                 f"{suggestion(value, filter(None, texts))}"
             )
-        is_wanted &= np.isin(known, list(map(_comparable, asked)))[codes]
+        is_wanted &= np.isin(known, list(map(comparable, asked)))[codes]
     if not is_wanted.any():
         raise InputError(f"No row of {origin} has all that `where` asks for: {dict(where)}.")
     return is_wanted
 
 
-def _comparable(value: object) -> str:
-    return " ".join(str(value).casefold().split()).removesuffix(".0")
+def comparable(value: object) -> str:
+    """A text without its case and spacing, and a number without its trailing zeros."""
+    text = " ".join(str(value).casefold().split())
+    return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d*", text) else text

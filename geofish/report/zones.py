@@ -59,7 +59,7 @@ def _map_of_each(names: list[str], shapes: np.ndarray, grid: Grid) -> Figure:
     for number, (name, shape) in enumerate(zip(names, shapes, strict=True), 1):
         axes = _sea(figure.add_subplot(rows, columns, number), grid)
         _fill(axes, shape, grid, _PALETTE[0])
-        axes.set_title(_label(number, name, 110 // columns), fontsize=6.5)
+        axes.set_title(_label(number, name, 92 // columns), fontsize=6.5)
         axes.tick_params(labelsize=6)
         axes.label_outer()
     return figure

@@ -248,14 +248,15 @@ class Recipe(Section):
         return [file for section in self.records for file in find_files(section.path)]
 
     def zone_files(self) -> list[Path]:
-        """A shapefile is several files of one name."""
+        """A shapefile is several files of one name, and a GeoPackage's edits may be in its log."""
         sections = (self.zones, self.zones.within, self.zones.land) if self.zones else ()
         paths = [existing_path(section.path) for section in sections if section]
         return [
             file
             for path in paths
             for file in sorted(path.parent.iterdir())
-            if file == path or (path.suffix.lower() == ".shp" and file.stem == path.stem)
+            if file.name in (path.name, f"{path.name}-wal")
+            or (path.suffix.lower() in (".shp", ".tab", ".mif") and file.stem == path.stem)
         ]
 
     def variable_keys(self) -> dict[str, dict[str, Any]]:

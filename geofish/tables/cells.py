@@ -42,9 +42,19 @@ class _Header(NamedTuple):
     names: list[str]
 
 
+def with_brackets(name: str) -> str:
+    """R saves the header "Catch (kg)" as "Catch..kg."."""
+    return re.sub(r"(?<=\w)\.\.+(\w.*)\.$", r" (\1)", name)
+
+
 def plain_name(name: str) -> str:
     """A column's name without its case, spacing, punctuation or a unit in brackets."""
-    return re.sub(r"[\W_]+", "", re.sub(r"[(\[].*", "", name) or name).casefold()
+    return re.sub(r"[\W_]+", "", re.sub(r"[(\[].*", "", with_brackets(name)) or name).casefold()
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a header, in lower case; a capital after a small letter begins one."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|[º°]", " ", name).lower())
 
 
 def read_text(path: Path) -> str:

@@ -127,7 +127,8 @@ def _signs_and_digits(texts: pd.Series, role: str) -> tuple[np.ndarray, pd.Serie
     bare = written.mask(has_letter, written.str.replace(f"^{letter} ?", "", regex=True))
     bare = bare.mask(has_letter & ends[0].isna(), bare.str[:-1].str.rstrip())
     # A logsheet's 1730S is 17°30'S.
-    packed = r"^(\d\d)(\d\d([.,]\d+)?)$" if role == "lat" else r"^(\d{3})(\d\d([.,]\d+)?)$"
+    fewest = 1 if role == "lat" and bare.str.match(r"\d{4}").any() else 2
+    packed = rf"^(\d{{{fewest},3}})(\d\d([.,]\d+)?)$"
     bare = bare.mask(has_letter, bare.str.replace(packed, r"\1 \2", regex=True))
     parts = bare.str.extract(_WITH_MINUTES)
     degrees, minutes, seconds = (parts[n].str.replace(",", ".").astype(float) for n in (1, 2, 3))
@@ -158,4 +159,6 @@ def _to_floats(digits: pd.Series, mark: str) -> np.ndarray:
         is_grouped = digits.str.fullmatch(_GROUPED % f"[{group}]" + rf"(?:[{mark}]\d*)?")
         digits = digits.mask(has_group & ~is_grouped, "").str.replace(group, "", regex=False)
     numbers = pd.to_numeric(digits.str.replace(",", ".", regex=False), errors="coerce")
-    return numbers.to_numpy(np.float64, na_value=np.nan)
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    # -0 degrees gives its sign to the minutes.
+    return np.where(digits.str.startswith("-") & (values == 0), -0.0, values)

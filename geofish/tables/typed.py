@@ -85,6 +85,8 @@ def table_in_parquet(content: bytes, origin: str, is_header: IsHeader, expected:
         columns = {}
         for name, column in zip(names, file.read().combine_chunks().columns, strict=True):
             kind = column.type
+            if "pandas.period" in str(kind):
+                column, kind = pa.chunked_array([column.to_pandas().astype(str)]), pa.string()
             is_opaque = pa.types.is_nested(kind) or "binary" in str(kind)
             if not is_opaque and not name.startswith("__index_level_"):
                 coded = column.combine_chunks().dictionary_encode()

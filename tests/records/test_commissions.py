@@ -193,3 +193,23 @@ def test_one_table_twice_counts_once_but_other_fleets_add_up(write):
     assert gf.read_records([yearly, path], "YFT")["effort"].tolist() == [1000, 1000, 500]
     with pytest.raises(gf.UnitsError, match=r"fish in table\.csv, tonnes in"):
         gf.combine_records([first, gf.read_records(path, "YFT", unit="tonnes")])
+
+
+def test_other_set_types_add_up_and_a_few_fleets_give_way_to_all(write):
+    header = "Year,Month,SetType,LatC1,LonC1,NumSets,YFT\n"
+    types = [
+        write(f"{header}2010,1,{kind},2.5,-92.5,4,6", f"{kind}.csv") for kind in ("DEL", "OBJ")
+    ]
+    japan = write("YY,flag_id,LAT5,LON5,HHOOKS,YFT_N\n2010,JP,00N,160E,10,1", "japan.csv")
+    every = write("YY,LAT5,LON5,HHOOKS,YFT_N\n2010,00N,160E,100,9\n2011,00N,160E,100,NA", "all.csv")
+
+    assert gf.read_records(types, "YFT")["effort"].sum() == 8
+    assert gf.read_records([japan, every], "YFT")["effort"].tolist() == [10_000]
+
+
+def test_where_changes_no_rows_fate(data):
+    whole = gf.read_records(data / IATTC, "SKJ").query("flag == 'TWN' and abs(lat) == 2.5")
+
+    part = gf.read_records(data / IATTC, "SKJ", where={"flag": "TWN", "LatC5": [2.5, -2.5]})
+
+    assert part["effort"].tolist() == whole["effort"].tolist()

@@ -214,7 +214,7 @@ def test_a_set_that_lists_only_other_species_caught_none(read):
     assert records[["effort", "catch"]].values.tolist() == [[1000, 4], [500, 0], [700, 0]]
     np.testing.assert_array_equal(records["kg"], [70, np.nan, np.nan])
     assert records.attrs["dropped"] == {"of other species": 2}
-    assert "2 sets list only other species" in records.attrs["notes"][0]
+    assert "2 sets list only other species" in records.attrs["notes"][1]
 
 
 @pytest.mark.parametrize("others", ["", "2009-01-01,1,1,1000,YFT,9,1\n"])
@@ -336,3 +336,97 @@ def test_cpue_is_a_ratio_of_sums(read):
     records = read("year,lat,lon,hooks,catch\n2009,1,1,100,2\n2009,1,1,1900,6\n2010,1,1,500,0\n")
 
     assert list(gf.pooled_cpue(records, "time")) == pytest.approx([4, 0])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ",,,,,ALB,40",
+        ",1,-17.75,-150.8,1000,ALB,40",
+        "2009-01-15,,-17.75,-150.8,,ALB,40",
+        "2009-01-15 14:00,1,-17.75,-150.8,1000,alb ,40",
+    ],
+)
+def test_a_sets_later_rows_may_leave_out_what_its_first_says(read, rows):
+    text = "date,set_id,lat,lon,hooks,species,catch\n2009-01-15,1,-17.75,-150.8,1000,YFT,3\n"
+
+    assert read(text + rows, species="ALB")[["effort", "catch"]].values.tolist() == [[1000, 40]]
+
+
+def test_sets_of_one_day_and_station_are_told_apart_by_their_hour(read):
+    text = "date,time,station,lat,lon,effort,species,catch\n"
+    for hour, species, catch in (
+        (6, "Thunnus  alalunga", 30),
+        (12, "YFT", 1),
+        (18, "Thunnus alalunga", 10),
+    ):
+        text += f"2009-01-15,{hour}:00,A,1,1,30,{species},{catch}\n"
+
+    assert list(read(text, species="Thunnus alalunga")["catch"]) == [30, 0, 10]
+    with pytest.raises(gf.InputError, match=r"Line 3 .* no species"):
+        read(text.replace("YFT", ""), species="Thunnus alalunga")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Lat..S.,Lon..W.", "0.75,150.5"),
+        ("LatS,LonW", "0.75,150.5"),
+        ("lats,lonw", "0.75,150.5"),
+        ("Lat S (deg),Lon (degW)", "0.75,150.5"),
+        ("Lat (N/S),Lon (E/W)", "-0.75,-150.5"),
+        ("set_lat,set_lat_ns,set_lon,set_lon_ew", "0.75,S,150.5,W"),
+        ("lat,lon,S/N,W/E", "0.75,150.5,S,W"),
+        ("lat,,lon,", "0.75,S,150.5,W"),
+        ("lat,lon,hem,hem.1", "0.75,150.5,S,W"),
+        ("lat,lon,vessel,size,wind_dir", "-0.75,-150.5,Tui,S,E"),
+        ("lat_dd,lat_mm,lon_dd,lon_mm", "-0,45,-150,30"),
+        ("lat,lat_min (S),lon,lon_min (W)", "0,45,150,30"),
+        ("lat,lon,lat_min,lat_max", "-0.75,-150.5,-1,0"),
+        ("lat,lon", "0045S,15030W"),
+    ],
+)
+def test_hemispheres_and_minutes_are_found_under_any_usual_header(read, header, row):
+    records = read(f"year,{header}\n2009,{row}")
+
+    assert records[["lat", "lon"]].values.tolist() == [[-0.75, -150.5]]
+
+
+def test_the_minutes_are_those_of_the_chosen_degrees(read):
+    text = "year,set_lat_deg,set_lat_min,haul_lat_deg,haul_lat_min,lon\n2009,-17,55,-18,6,-150"
+
+    assert read(text, columns={"lat": "haul_lat_deg"})["lat"][0] == pytest.approx(-18.1)
+
+
+@pytest.mark.parametrize("header", ["Catch (Kg)", "Catch..kg.", "catch_kg"])
+def test_a_unit_in_the_header_is_converted_and_never_relabelled(read, header):
+    text = f"year,lat,lon,Effort,{header}\n2009,1,1,500,2000"
+
+    records = read(text, unit="t", effort="Hooks")
+
+    assert (records["cpue"][0], records.attrs["units"]["cpue"]) == (4, "tonnes per 1,000 hooks")
+    with pytest.raises(gf.UnitsError, match="cannot be converted"):
+        read(text.replace("Effort", "Hooks (x1000)"), effort="hooks")
+
+
+def test_a_column_of_effort_units_is_heeded(read):
+    text = "year,lat,lon,catch,effort,Effort Unit\n2009,1,1,4,2000,Hooks\n2009,1,2,4,2,days"
+
+    assert read(text, effort="hooks")["cpue"].tolist() == [2]
+    with pytest.raises(gf.UnitsError, match="hooks, days"):
+        gf.pooled_cpue(read(text), "time")
+
+
+def test_a_trip_without_the_species_gives_zeros_beside_other_trips(tmp_path):
+    for day, species in enumerate(("ALB", "YFT"), 1):
+        text = f"date,lat,lon,hooks,species,catch,source\n2009-01-0{day},1,1,9,{species},5,observer"
+        (tmp_path / f"trip{day}.csv").write_text(text)
+
+    both = gf.read_records(tmp_path / "trip*.csv", "ALB")
+
+    assert both["catch"].tolist() == [5, 0]
+    assert gf.combine_records([both, both])["source"].tolist() == ["trip1.csv", "trip2.csv"] * 2
+    with pytest.raises(gf.InputError, match="ALB, YFT; expected one"):
+        gf.read_records(tmp_path / "trip*.csv")
+    with pytest.raises(gf.InputError, match="None of the 2"):
+        gf.read_records(tmp_path / "trip*.csv", "BET")

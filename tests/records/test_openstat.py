@@ -94,3 +94,22 @@ def test_a_table_that_has_lost_its_levels_is_refused(path, tmp_path, spoil):
 
     with pytest.raises(gf.InputError, match=r"totals from their parts|labels of an earlier"):
         gf.read_records(tmp_path / "table.csv")
+
+
+def test_a_table_saved_again_by_r(path, tmp_path):
+    table = pd.read_csv(path, dtype=str, nrows=12)
+    table.columns = [*table.columns[:2], *("X" + table.columns[2:].str.replace(" ", "."))]
+    table.to_csv(tmp_path / "table.csv")
+
+    expected = gf.read_records(path, where={"geolocation": "National Capital Region (NCR)"})
+
+    pd.testing.assert_frame_equal(gf.read_records(tmp_path / "table.csv"), expected)
+
+
+def test_a_part_is_not_added_to_its_total(path):
+    tables = [
+        gf.read_records(path, where={"subsector": s}) for s in (MARINE, "Municipal Fisheries")
+    ]
+
+    with pytest.raises(gf.InputError, match="part of another"):
+        gf.combine_records(tables)

@@ -77,16 +77,18 @@ def test_pooling_keeps_totals_and_may_go_in_stages(seed):
         effort=generator.uniform(100, 3000, 500),
         fleet=generator.choice(["a", "b"], 500),
     )
+    records = gf.with_presence(records, above=3)
     fine = gf.aggregate_records(records, gf.Grid(170, 190, -10, 10, 1), by="fleet")
 
     direct, staged = (gf.aggregate_records(each, GRID, "year") for each in (records, fine))
 
-    pd.testing.assert_frame_equal(*(each.drop(columns="records") for each in (direct, staged)))
+    pd.testing.assert_frame_equal(direct, staged)
     np.testing.assert_allclose(
         direct[["catch", "effort"]].sum(), records[["catch", "effort"]].sum()
     )
     whole = gf.aggregate_records(records, GRID, None).set_index(["lat", "lon"])["cpue"].to_xarray()
     np.testing.assert_allclose(gf.heat_map(records, GRID), whole, rtol=1e-6)
+    np.testing.assert_allclose(*(gf.heat_map(each, GRID, "presence") for each in (records, fine)))
 
 
 def test_presence_and_its_heat_map_need_enough_records():
@@ -127,6 +129,14 @@ def test_the_exported_grid_has_what_its_cells_would_match(tmp_path, suffix, monk
     assert (grid["sst_lag1"] == grid["sst"] - 16).all()
     assert (grid["chl"] == grid["month"]).all()
     assert grid.loc[0, ["year", "lon", "lat"]].tolist() == [2009, 177.5, -7.5]
+
+
+def test_an_exported_table_has_the_longitudes_of_its_cube(tmp_path):
+    table = gf.match(sets(lon=[-172.0]), field(1, GRID.lat, GRID.lon))
+
+    gf.write_table(table, tmp_path / "table.csv")
+
+    assert pd.read_csv(tmp_path / "table.csv")["lon"].tolist() == [188]
 
 
 def test_text_stays_text_in_an_exported_csv(tmp_path):

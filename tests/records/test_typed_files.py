@@ -84,6 +84,15 @@ def test_parquet_gives_the_same_records(tmp_path, clean, kind):
     pd.testing.assert_frame_equal(gf.read_records(tmp_path / "log.parquet"), clean)
 
 
+def test_a_period_in_parquet_is_its_month(tmp_path):
+    table = pd.DataFrame(
+        {"date": pd.period_range("2009-02", periods=1, freq="M"), "lat": 1, "lon": 1}
+    )
+    table.to_parquet(tmp_path / "log.parquet")
+
+    assert gf.read_records(tmp_path / "log.parquet")["time_end"][0] == pd.Timestamp("2009-03-01")
+
+
 def test_a_parquet_file_cut_short_fails(tmp_path):
     content = pd.DataFrame(ROWS, columns=HEADER).to_parquet()
     (tmp_path / "log.parquet").write_bytes(content[:-40])

@@ -142,6 +142,28 @@ def test_manila_has_offshore_water_only_if_zones_overlap(philippines, data):
     )
 
 
+def test_a_wide_limit_sees_far_neighbours_and_far_land():
+    islands = {"a": box(-150, -1, -149, 0), "b": box(-120, -1, -119, 0)}
+
+    (zone,) = gf.coastal_zones(islands, None, within=box(-152, -3, -117, 2), select="a").geometry
+    (tasman,) = gf.coastal_zones(
+        box(170, -31, 171, -30), None, within=box(110, -40, 175, -10)
+    ).geometry
+
+    assert zone.bounds[2] == pytest.approx(-134.5, abs=0.05)
+    assert not tasman.contains(shapely.Point(135, -25))
+
+
+def test_nested_regions_keep_their_coasts_if_they_may_overlap():
+    regions = {"country": box(-150, -41, -148, -40), "province": box(-150, -41, -149, -40)}
+    with pytest.raises(gf.InputError, match="country and province overlap"):
+        gf.coastal_zones(regions)
+
+    nested = gf.coastal_zones(regions, overlap=True)["area_km2"]
+
+    assert nested[0] == pytest.approx(gf.coastal_zones(regions["country"])["area_km2"][0])
+
+
 def test_other_countries_land_is_removed(philippines):
     (zone,) = gf.coastal_zones(philippines, 370.4, select="MIMAROPA Region", overlap=True).geometry
 

@@ -37,6 +37,11 @@ def test_a_box_across_180_is_20_degrees_wide(shape):
         (box(0, -5, 360, 5), 3600),
         (box(100, 0, 290, 1), 190),
         (box(350, 0, 10, 1), 20),
+        (box(-70, 0, 190, 1), 260),
+        (box(100, 0, 370, 1), 270),
+        (shapely.Polygon([*RING[:2], *RING[1:]]), 200),
+        (shapely.Polygon([*RING[:3], (-180, -5), (-170, -5), (-170, 10), (170, 10)]), 250),
+        (box(-180, 0, 180, 5).difference(box(-180, 1, -170, 2)), 1790),
         (shapely.Polygon([(lon, 80) for lon in range(-180, 180, 30)]), 3600),
         (shapely.Polygon(box(170, 0, -170, 10).exterior, [box(179, 4, -179, 6).exterior]), 196),
         (shapely.Polygon([(0, 0), (2, 2), (2, 0), (0, 2)]), 2),
@@ -48,6 +53,36 @@ def test_bands_caps_holes_and_invalid_shapes_keep_their_area(shape, square_degre
 
     assert tidy.is_valid
     assert tidy.area == pytest.approx(square_degrees)
+    assert gf.read_zones(tidy).geometry[0].equals(tidy)
+
+
+def test_an_edge_that_could_go_either_way_is_refused():
+    with pytest.raises(gf.InputError, match="either way"):
+        gf.read_zones(box(20, 0, 290, 1))
+
+
+def test_the_whole_earth_has_its_known_area():
+    assert area_km2(box(-180, -90, 180, 90)) == pytest.approx(510_065_622)
+
+
+@pytest.mark.parametrize("crs", [3857, 6933, 3832])
+def test_a_projection_that_is_cut_at_180_makes_no_ring(crs):
+    fiji = gpd.GeoSeries([box(170, -20, 190, -10)], crs=4326).to_crs(crs)
+
+    assert gf.read_zones(fiji).geometry[0].area == pytest.approx(200)
+
+
+def test_chosen_names_last_through_writing(tmp_path):
+    columns = {"ZONE": ["N", "N", "S"], "code": [7.0, 8, 9], "fid": ["a", "b", "c"]}
+    table = gpd.GeoDataFrame(columns, geometry=[box(n, 0, n + 1, 1) for n in range(3)])
+
+    gf.write_zones(gf.read_zones(table, "code", select={7, 8}), tmp_path / "zones.gpkg")
+
+    assert list(gf.read_zones(tmp_path / "zones.gpkg")["zone"]) == ["7", "8"]
+    numbered = table[["geometry"]].assign(FMA=[1, 2, 3])
+    assert gf.read_zones(numbered, select=1).total_bounds[0] == 0
+    merged = table.rename(columns={"ZONE": "side", "fid": "name"}).dissolve("side")
+    assert list(gf.read_zones(merged)["zone"]) == ["N", "S"]
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson"])

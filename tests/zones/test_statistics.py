@@ -118,6 +118,24 @@ def test_a_zone_on_land_takes_the_nearest_sea_and_says_so(chunks, caplog):
     assert gf.zonal_mean(sst, zones, coast_km=50).sel(zone="bay").isnull().all()
 
 
+@pytest.mark.parametrize("chunks", [None, 5])
+def test_a_zone_with_a_value_at_any_step_never_borrows(chunks):
+    catch = pair([[NAN, 1]] * 24, time=months("2000", 24))
+    catch[1, 1, 0] = 100
+
+    means = gf.zonal_mean(catch.chunk(time=chunks) if chunks else catch, box(0, 0, 1, 1))
+
+    np.testing.assert_array_equal(means[:, 0], [NAN, 100, *[NAN] * 22])
+
+
+def test_a_real_model_without_positions_on_land_covers_the_tropics(data):
+    (path,) = (data / "formats/models").glob("*CESM2*")
+
+    mean = gf.zonal_mean(gf.open_field(path, "tos")[0], box(-180, -10, 180, 10))
+
+    assert 26 < mean < 29
+
+
 def test_nothing_is_read_until_asked_and_then_only_near_the_zones():
     reads = []
     whole = field(1, np.arange(0.5, 30), np.arange(0.5, 30), time=months("2000", 40))

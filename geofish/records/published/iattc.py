@@ -7,6 +7,7 @@ import pandas as pd
 from geofish.core.errors import InputError
 from geofish.records.options import TableOptions
 from geofish.records.published.strata import Strata, chosen_effort
+from geofish.records.units import usual_spelling
 from geofish.tables.cells import Table
 from geofish.tables.dates import dates_from_parts
 
@@ -19,7 +20,7 @@ def is_header(names: set[str]) -> bool:
 
 def prefer(members: list[str], unit: str | None) -> list[str]:
     """A longline zip has the same effort twice; each table is the complete one for its unit."""
-    ending = "mt" if unit == "tonnes" else "num"
+    ending = "mt" if usual_spelling(unit or "") == "tonnes" else "num"
     stems = {re.sub(r"(mt|num)\.csv$", "", member.lower()) for member in members}
     chosen = [member for member in members if member.lower().endswith(f"{ending}.csv")]
     return chosen if len(stems) == len(chosen) == 1 else members

@@ -21,7 +21,7 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
     """A row is in kilograms or in fish; a set that has both repeats its effort on two rows."""
     strata = Strata(table, options)
     gear = strata.column("geargrpcode").astype(str)
-    unit = strata.unit((gear.str.upper() == "LL").mean() > 0.5)
+    unit = strata.unit(gear.str.upper() == "LL")
     columns = strata.catch_columns(r"((?!lat|lon)[a-z]{3}|otun|osks)()", {"": unit})
     second = {"second": "eff2"} if "eff2type" in strata.cells else {}
     values = strata.amounts(columns, unit, lat="lat", lon="lon", effort="eff1", **second)

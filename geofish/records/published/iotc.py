@@ -20,9 +20,9 @@ def is_header(names: set[str]) -> bool:
 
 def read(table: Table, options: TableOptions) -> pd.DataFrame:
     """A species has a column for each unit; or, for surface gears, one for each kind of school."""
-    strata = Strata(table, options)
+    strata = Strata(table, options, is_blank_zero=True)
     efforts = effort_units(strata.labels("effortunits"))
-    unit = strata.unit(np.mean(efforts == "hooks") > 0.5)
+    unit = strata.unit(efforts == "hooks")
     suffixes = {"no": "fish", "mt": "tonnes", "fs": unit, "ls": unit, "uncl": unit}
     columns = strata.catch_columns(rf"([a-z]{{3,4}})({'|'.join(suffixes)})", suffixes)
     values = strata.amounts(columns, unit, effort="effort")

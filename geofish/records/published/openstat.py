@@ -19,7 +19,7 @@ from geofish.tables.cells import Table, plain_name
 from geofish.tables.numbers import read_numbers
 
 LEVELS = ("country", "region", "province")
-_PERIOD = re.compile(r"(\d{4})(?:(quarter|q|semester)([1-4])|annual)?")
+_PERIOD = re.compile(r"x?(\d{4})(?:(quarter|q|semester)([1-4])|annual)?")
 _MONTHS_IN = {"quarter": 3, "q": 3, "semester": 6, None: 12}
 _MISSPELT = {"Nothern": "Northern"}
 # The parts may miss their total by this share, through rounding.
@@ -39,15 +39,18 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
         )
     periods = sorted((n for n in table.cells if _PERIOD.fullmatch(plain_name(n))), key=plain_name)
     written = table.cells.drop(columns=periods).rename(columns=plain_name).astype(str)
+    # R and pandas number the rows in a column without a name.
+    written = written.drop(columns=["column1", "x", "unnamed0"], errors="ignore")
     has_values = (table.cells[periods] != "").any(axis=1)
     written = written[has_values]
     # A web export may write a label only where it changes.
     written = written.mask(written == "").ffill().fillna("")
     labels, depths = (written.apply(function) for function in (_without_marks, _depth))
-    places = _places(labels.pop("geolocation"), depths.pop("geolocation"))
+    geolocation = labels.pop("geolocation")
+    places = _places(geolocation, depths.pop("geolocation"))
     rows = pd.concat([places.drop(columns="level"), labels], axis=1)
     where = {**(options.where or {}), **({"species": options.species} if options.species else {})}
-    is_wanted = rows_where(rows, where, table.origin)
+    is_wanted = rows_where(rows.assign(geolocation=geolocation), where, table.origin)
     level = options.level or _usual_level(places["level"][is_wanted], where)
     require_choice("level", level, [name for name in LEVELS if name in set(places["level"])])
     # A region without provinces stands for its own.

@@ -10,9 +10,12 @@ import pandas as pd
 
 from geofish.core.errors import InputError, require_choice, suggestion
 from geofish.core.steps import Spans
-from geofish.records.ledger import add_note, drop_rows
+from geofish.records.cpue import in_one_effort_unit
+from geofish.records.ledger import drop_rows
 from geofish.records.options import TableOptions
-from geofish.records.published.unreported import without_unreported
+from geofish.records.published.unreported import with_silent_fleets_marked, without_unreported
+from geofish.records.selecting import rows_where
+from geofish.records.units import usual_spelling
 from geofish.tables.cells import Table, plain_name
 from geofish.tables.numbers import (
     is_missing,
@@ -34,13 +37,17 @@ class Strata:
 
     table: Table
     options: TableOptions
+    is_blank_zero: bool = False
     cells: pd.DataFrame = field(init=False)
+    is_wanted: pd.Series = field(init=False)
     used: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.cells = self.table.cells.rename(columns=plain_name)
         if (repeated := self.cells.columns[self.cells.columns.duplicated()]).size:
             raise InputError(f"{self.table.origin} has two columns called '{repeated[0]}'.")
+        wanted = rows_where(self.table.cells, self.options.where or {}, self.table.origin)
+        self.is_wanted = pd.Series(wanted, self.cells.index)
 
     def column(self, name: str) -> pd.Series:
         """A column that is then not carried along; errors call it by its own header."""
@@ -79,8 +86,10 @@ class Strata:
             )
         return species.strip().upper()
 
-    def unit(self, is_longline: bool) -> str:
-        unit = self.options.unit or ("fish" if is_longline else "tonnes")
+    def unit(self, is_longline: object) -> str:
+        """By default fish, if most of the wanted rows are of longlines."""
+        share = pd.Series(is_longline, self.cells.index)[self.is_wanted].mean()
+        unit = usual_spelling(self.options.unit or ("fish" if share > 0.5 else "tonnes"))
         require_choice("catch unit", unit, UNITS)
         return unit
 
@@ -107,9 +116,10 @@ class Strata:
         is_in_other_unit = any_above_zero(in_other)
         if is_in_other_unit.any():
             is_in_other_unit &= ~any_above_zero(in_unit)
+        add = np.nansum if self.is_blank_zero else np.sum
         return {
             **{role: numbers[role] for role in more},
-            "catch": np.nansum([numbers[name] for name in own[unit]], axis=0),
+            "catch": add([numbers[name] for name in own[unit]], axis=0),
             "has_other_unit": any_above_zero(own.get(other, [])),
             "is_all_in_other_unit": is_in_other_unit,
         }
@@ -134,11 +144,14 @@ class Strata:
     ) -> pd.DataFrame:
         """Without effort that says nothing of the species. `effort` is None if it is by row."""
         records.attrs |= {"species": self.species(columns), "units": {"catch": unit}}
-        if effort is None:
-            records, effort = _in_one_effort_unit(records, self.options.effort)
-        records.attrs["units"]["effort"] = effort
-        if self.options.unreported == "drop":
-            records = without_unreported(records, unit)
+        if effort is not None:
+            records.attrs["units"]["effort"] = effort
+        # The evidence is the whole table's, so that `where` changes no row's fate.
+        is_judged = self.options.unreported == "drop"
+        records = with_silent_fleets_marked(records, unit) if is_judged else records
+        records = drop_rows(records, ~self.is_wanted[records.index], "that were not asked for")
+        records = in_one_effort_unit(records, self.options.effort) if effort is None else records
+        records = without_unreported(records, unit) if is_judged else records
         return records.drop(columns=["has_other_unit", "is_all_in_other_unit"])
 
 
@@ -166,23 +179,3 @@ def centres_by_quadrant(
 def require_all(is_good: np.ndarray, cells: pd.Series, origin: str, expected: str) -> None:
     if np.any(is_bad := ~is_good & ~is_missing(cells)):
         raise unreadable(cells, is_bad, origin, expected)
-
-
-def _in_one_effort_unit(records: pd.DataFrame, asked: str | None) -> tuple[pd.DataFrame, str]:
-    records = drop_rows(
-        records, (records["effort_unit"] == "") | ~(records["effort"] > 0), "without effort"
-    )
-    counts = records["effort_unit"].value_counts()
-    if asked is None and len(counts) > 1 and counts.get("hooks", 0) <= len(records) / 2:
-        add_note(
-            records,
-            f"Effort is in several units ({', '.join(counts.index)}), as `effort_unit` says; "
-            "choose "
-            "one with `effort` to compare or pool catch rates.",
-        )
-        return records, "effort_unit"
-    unit = chosen_effort(asked, list(counts.index)) if len(counts) else ""
-    records = drop_rows(
-        records, records["effort_unit"] != unit, f"with effort that is not in {unit}"
-    )
-    return records.drop(columns="effort_unit"), unit

@@ -15,11 +15,16 @@ from geofish.records.ledger import add_note, drop_rows
 IMPLAUSIBLE_TO_MISS = {"fish": 100.0, "tonnes": 5.0}
 
 
+def with_silent_fleets_marked(records: pd.DataFrame, unit: str) -> pd.DataFrame:
+    if "fleet" not in records or records.empty:
+        return records.assign(is_silent=False)
+    is_other = records["has_other_unit"] | records["is_all_in_other_unit"]
+    return records.assign(is_silent=_of_silent_fleets(records, is_other, unit))
+
+
 def without_unreported(records: pd.DataFrame, unit: str) -> pd.DataFrame:
     is_other = records["has_other_unit"] | records["is_all_in_other_unit"]
-    is_silent = np.zeros(len(records), bool)
-    if "fleet" in records and len(records):
-        is_silent = _of_silent_fleets(records, is_other, unit)
+    is_silent, records = records["is_silent"].to_numpy(), records.drop(columns="is_silent")
     is_other = (records["catch"] == 0) & is_other & ~is_silent
     silent = records.loc[is_silent, "fleet"].unique() if is_silent.any() else ()
     records = drop_rows(records, is_other, f"with a catch that is not reported in {unit}")

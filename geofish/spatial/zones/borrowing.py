@@ -1,6 +1,7 @@
 """The nearest sea cells, for zones that a coarse product takes for land."""
 
 import logging
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,23 @@ def cells_in_reach(coverage: Coverage, zone: int, km: float) -> np.ndarray:
     return coverage.cells.touching(extent(coverage.zones[zone]).widened(km / KM_PER_DEGREE))
 
 
-def with_nearest_sea(coverage: Coverage, is_sea: np.ndarray, km: float, variable: str) -> Weights:
-    """`is_sea` is flat. A zone with no sea within `km` keeps its own cells, and so stays NaN."""
+def with_nearest_sea(
+    coverage: Coverage,
+    is_sea: np.ndarray,
+    km: float,
+    variable: str,
+    ever_valid: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Weights:
+    """A zone with no sea within `km` keeps its own cells, and so stays NaN.
+
+    `is_sea` is flat, and from a few steps. `ever_valid` reads all steps, for rows and columns.
+    """
     shares, reached = coverage.shares, np.zeros(len(coverage.names))
+    if doubtful := np.flatnonzero(shares @ is_sea.astype(np.float64) == 0).tolist():
+        around = np.concatenate(
+            [shares[doubtful].indices, *(cells_in_reach(coverage, zone, km) for zone in doubtful)]
+        )
+        is_sea[around] = ever_valid(*np.divmod(around, coverage.cells.shape[1]))
     stranded = np.flatnonzero(shares @ is_sea.astype(np.float64) == 0).tolist()
     own = shares.tocoo()
     rows, cells, values = [own.row], [own.col], [own.data]

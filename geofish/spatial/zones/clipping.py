@@ -60,7 +60,11 @@ def share_in_zones(data: xr.DataArray | xr.Dataset, zones: ZonesLike) -> np.ndar
 
 def _window(data: xr.DataArray | xr.Dataset, mask: xr.Variable) -> dict[Any, Any]:
     rows, columns = (np.flatnonzero(mask.values.any(axis=axis)) for axis in (1, 0))
-    window: list[Any] = [slice(used[0], used[-1] + 1) for used in (rows, columns)]
+    # A curvilinear cell's corners follow from its neighbours, so those stay.
+    margin = int(curvilinear_axes(data) is not None)
+    window: list[Any] = [
+        slice(max(used[0] - margin, 0), used[-1] + 1 + margin) for used in (rows, columns)
+    ]
     if not curvilinear_axes(data):
         lon = horizontal_cells(data)[1]
         ranks, count = np.flatnonzero(np.isin(lon.order, columns)), len(lon.order)

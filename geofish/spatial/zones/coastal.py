@@ -1,5 +1,6 @@
 """`coastal_zones`: each region's waters, out to a distance from its coast."""
 
+from numbers import Real
 from typing import Any
 
 import geopandas as gpd
@@ -7,7 +8,7 @@ import numpy as np
 import shapely
 
 from geofish.core.axes import KM_PER_DEGREE
-from geofish.core.errors import InputError, listing
+from geofish.core.errors import InputError, listing, require_type
 from geofish.spatial.coast import land_polygons
 from geofish.spatial.zones.borders import share_among
 from geofish.spatial.zones.globe import (
@@ -15,6 +16,7 @@ from geofish.spatial.zones.globe import (
     area_km2,
     extent,
     polygons_of,
+    repaired,
     tidy_shape,
     turned_into,
     within_km,
@@ -28,6 +30,7 @@ COAST_TOLERANCE_KM = 5.0
 _LEAST_KM2 = 1e-4
 # In degrees; neighbours that were simplified apart seldom share their border exactly.
 _SAME_LINE = 5e-4
+_MOST_SHARED = 0.2
 
 
 def coastal_zones(
@@ -65,18 +68,26 @@ def coastal_zones(
     regions = read_zones(regions, **reading)
     names, shapes = list(regions["zone"]), regions.geometry.to_numpy()
     chosen = chosen_names(names, select, exclude)
+    if not overlap:
+        _require_apart(names, shapes)
     limit = None if within is None else _one_shape(within)
     own = shapes[np.isin(names, chosen)]
-    # A region further than twice the reach from the chosen ones is nearest to none of their sea.
-    box = extent(own).widened(2.02 * (km or MOST_KM) / KM_PER_DEGREE + 0.1)
+    # A region beyond this box is nearest to none of the chosen ones' sea.
+    if km is None:
+        box = extent([*own, limit])
+        box = box.widened(np.hypot(box.east - box.west, box.north - box.south))
+    else:
+        box = extent(own).widened(2.02 * km / KM_PER_DEGREE + 0.1)
     around = tidy_shape(shapely.segmentize(shapely.box(box.west, box.south, *box[1::2]), 90))
-    other_land = land_polygons(box) if land is None else read_zones(land).geometry.to_numpy()
+    # Other land matters only where the zones may lie, and beside the coasts.
+    land_box = extent([*own, limit]).widened(1) if km is None else box
+    other_land = land_polygons(land_box) if land is None else read_zones(land).geometry.to_numpy()
     dry = shapely.union_all(shapely.intersection(polygons_of([*shapes, *other_land]), around))
     coasts = _coasts(dict(zip(names, shapes, strict=True)), around.difference(dry))
     if landlocked := [name for name in chosen if name not in coasts]:
         raise InputError(
             f"There is no coast in {listing(landlocked)}, so no zone. Leave such regions out with "
-            "`exclude`."
+            "`exclude`. Lakes and the Caspian count as land, unless you give `land` of your own."
         )
     barred = [dry, *([within_km(coasts.values(), from_km)] if from_km else [])]
 
@@ -98,10 +109,24 @@ def _check_distances(km: float | None, from_km: float, within: Any, overlap: boo
         raise InputError(
             "Give `km`. It may be left out only with `within`, and for zones that do not overlap."
         )
+    for name, value in (("km", km or 0), ("from_km", from_km)):
+        require_type(f"`{name}`", value, Real, "a number of kilometres")
     if not 0 <= from_km < (MOST_KM if km is None else km) <= MOST_KM:
         raise InputError(
             f"`from_km` is {from_km} and `km` is {km}; expected 0 <= from_km < km <= {MOST_KM:,}. "
             "Both are kilometres: 200 nautical miles are 370.4."
+        )
+
+
+def _require_apart(names: list[str], shapes: np.ndarray) -> None:
+    first, second = shapely.STRtree(shapes).query(shapes, "intersects")
+    first, second = first[first < second], second[first < second]
+    shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
+    smaller = np.minimum(shapely.area(shapes[first]), shapely.area(shapes[second]))
+    for pair in np.flatnonzero(shared > _MOST_SHARED * smaller)[:1]:
+        raise InputError(
+            f"The regions {names[first[pair]]} and {names[second[pair]]} overlap, so neither is "
+            "nearer to their sea. Use regions of one level, or set `overlap` to true."
         )
 
 
@@ -118,16 +143,18 @@ def _one_shape(within: ZonesLike) -> Shape:
 def _coasts(regions: dict[str, Shape], sea: Shape) -> dict[str, Shape]:
     """The stretches of each region's outline that face the sea, and not a neighbour."""
     shapes = np.array(list(regions.values()))
-    tree, coasts = shapely.STRtree(shapes), {}
+    coasts = {}
     shore = shapely.buffer(
         shapely.simplify(sea, 0.005), COAST_TOLERANCE_KM / KM_PER_DEGREE, quad_segs=2
     )
     shore = shapely.union_all(turned_into(shore, -180, 180))
-    wider = shapely.buffer(shapes, _SAME_LINE, quad_segs=1)
-    for index, (name, shape) in enumerate(regions.items()):
-        outline = shape.boundary.intersection(shore)
-        neighbours = np.setdiff1d(tree.query(outline, "dwithin", _SAME_LINE), index)
-        lines = shapely.get_parts(outline.difference(shapely.union_all(wider[neighbours])))
+    # Neighbours' borders lie inside their union, once the slivers between them are closed.
+    whole = shapely.union_all(shapely.buffer(shapes, _SAME_LINE, quad_segs=1))
+    inland = shapely.buffer(whole, -2 * _SAME_LINE, quad_segs=1)
+    for name, shape in regions.items():
+        window = shapely.bounds(shape) + np.array([-0.01, -0.01, 0.01, 0.01])
+        near, within = (repaired(shapely.clip_by_rect(area, *window)) for area in (shore, inland))
+        lines = shapely.get_parts(shape.boundary.intersection(near).difference(within))
         if len(lines := lines[shapely.length(lines) > 0]):
             coasts[name] = shapely.line_merge(shapely.multilinestrings(lines))
     return coasts

@@ -96,6 +96,9 @@ class RectangularCells:
                 found[zone] = (y * self.shape[1] + x)[is_cell], share[is_cell]
         return found
 
+    def may_hold(self, zone: Shape) -> bool:
+        return False
+
     def _bounds(self, cells: np.ndarray) -> np.ndarray:
         rows, columns = np.divmod(cells, self.shape[1])
         return np.vstack([self._edges[0][:, rows], self._edges[1][:, columns]])
@@ -153,6 +156,12 @@ class CurvedCells:
         cells = np.flatnonzero(is_near)
         return cells[np.isfinite(self.areas(cells))]
 
+    def may_hold(self, zone: Shape) -> bool:
+        """Whether what the cells lack of a zone may be land, for which a model gives no places."""
+        lon, lat = shapely.get_coordinates(zone).T
+        box = self.mesh.box._replace(west=-180, east=180) if self.mesh.is_circle else self.mesh.box
+        return bool(np.isnan(self.mesh.lat).any() and box.holds(lon, lat).all())
+
     def covered_by(self, zones: list[Shape]) -> list[tuple[np.ndarray, np.ndarray]]:
         found = []
         for zone in zones:
@@ -198,7 +207,7 @@ class _Keyed(NamedTuple):
 
 def coverage_of(zones: ZonesLike, data: xr.DataArray | xr.Dataset) -> Coverage:
     """The last few results are kept, by the content of the zones and the grid."""
-    table = zones if isinstance(zones, gpd.GeoDataFrame) else read_zones(zones)
+    table = zones if getattr(zones, "active_geometry_name", None) else read_zones(zones)
     if curvilinear_axes(data):
         cells: Any = CurvedCells(Mesh.of(data))
     else:

@@ -10,18 +10,21 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pyproj import Geod, Proj
+from pyproj import Proj
 from shapely.affinity import translate
 
 from geofish.core.axes import wrap_longitudes
+from geofish.core.errors import InputError
 from geofish.core.grid import Box
 
 Shape = Any
-WGS84 = Geod(ellps="WGS84")
+_EQUAL_AREA = Proj(proj="cea", ellps="WGS84", over=True)
 # A buffer is made in pieces of this many degrees, each in a projection about its own centre.
 _TILE_DEGREES = 3
 # Chords of an arc then fall short of it by 0.05% at most.
 _CHORDS_IN_A_QUADRANT = 24
+# In longitudes of 0 to 360, an edge this wide may cross the Pacific or the Atlantic.
+_AMBIGUOUS_EDGE = (220, 320)
 _POLYGON = shapely.GeometryType.POLYGON
 
 
@@ -50,17 +53,14 @@ def tidy_shape(shapes: Any) -> Shape:
 
 def _folded(polygon: Shape) -> Shape:
     shell, *holes = (_inside_of(shapely.get_coordinates(r)) for r in shapely.get_rings(polygon))
-    return shell.difference(shapely.union_all(holes)) if holes else shell
+    # Without long edges, the result reads the same a second time.
+    return shapely.segmentize(shell.difference(shapely.union_all(holes)) if holes else shell, 90)
 
 
 def _inside_of(ring: np.ndarray) -> Shape:
     lon, lat = ring.T
     steps = np.diff(lon)
-    # An edge takes the shorter way, unless it spans the map, runs along a pole, or is one of a
-    # wide box in rising longitudes.
-    is_literal = np.isclose(np.abs(steps), 360, rtol=0, atol=1e-6) & _spans_map(steps)
-    is_literal |= (np.abs(lat[1:]) == 90) & (lat[1:] == lat[:-1])
-    is_literal |= (np.abs(steps) <= 270) & (np.abs(lon).max() > 180.001)
+    is_literal = _is_literal(ring, np.abs(steps))
     turns = np.where(is_literal, 0, -np.round(steps / 360))
     lon = lon + 360 * np.append(0, np.cumsum(turns))
     if turns.sum():
@@ -75,9 +75,24 @@ def _inside_of(ring: np.ndarray) -> Shape:
     return shapely.union_all(repaired(polygons_of(pieces)))
 
 
-def _spans_map(steps: np.ndarray) -> np.ndarray:
-    """180 beside -180 is one place written twice, unless the ring turns along that meridian."""
-    return (np.roll(steps, 1) == 0) | (np.roll(steps, -1) == 0)
+def _is_literal(ring: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Which edges run as they are written, rather than the shorter way round."""
+    lon, lat = ring.T
+    is_whole_turn = np.abs(spans - 360) < 1e-6
+    # 180 beside -180 may be one place written twice; as an edge, it would then cross others.
+    is_literal = is_whole_turn & shapely.Polygon(ring).is_valid
+    is_literal |= (np.abs(lat[1:]) == 90) & (lat[1:] == lat[:-1])
+    if np.abs(lon).max() <= 180.001:
+        return is_literal
+    if lon.max() > 360.001 or lon.min() < -0.001:
+        return is_literal | ~is_whole_turn
+    narrowest, widest = _AMBIGUOUS_EDGE
+    for edge in np.flatnonzero((spans > narrowest) & (spans < widest) & ~is_literal)[:1]:
+        raise InputError(
+            f"A zone has an edge from longitude {lon[edge]:g} to {lon[edge + 1]:g}, which could go "
+            "either way round the Earth. Add a corner in the middle of it."
+        )
+    return is_literal | (spans <= narrowest)
 
 
 def extent(shapes: Any) -> Box:
@@ -102,8 +117,9 @@ def turned_into(shape: Shape, west: float, east: float) -> list[Shape]:
 
 
 def area_km2(shape: Shape) -> float:
-    dense = shapely.orient_polygons(shapely.segmentize(shape, 0.1))
-    return WGS84.geometry_area_perimeter(dense)[0] / 1e6
+    return (
+        shapely.transform(shapely.segmentize(shape, 0.1), _EQUAL_AREA, interleaved=False).area / 1e6
+    )
 
 
 def within_km(shapes: Iterable[Shape], km: float) -> Shape:

@@ -13,12 +13,12 @@ import pandas as pd
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
-from pyproj import CRS
-from pyproj.exceptions import CRSError
+from pyproj import CRS, Transformer
+from pyproj.exceptions import CRSError, ProjError
 
 from geofish.core.errors import InputError, StoreError, listing, require_choice, suggestion
 from geofish.core.files import PathLike, atomic_file, existing_path
-from geofish.spatial.zones.globe import tidy_shape
+from geofish.spatial.zones.globe import polygons_of, tidy_shape
 
 # A path, a GeoDataFrame, a GeoSeries, one shape, or a mapping of names to shapes.
 ZonesLike = Any
@@ -69,7 +69,9 @@ def read_zones(
             "`exclude`, or turn lines and points into areas first."
         )
     others = pd.DataFrame(table[is_chosen]).drop(columns=table.geometry.name).set_axis(names)
-    others = others.drop(columns=["zone", "geometry"], errors="ignore")
+    others = others.drop(columns=["zone", "geometry"], errors="ignore").select_dtypes(
+        exclude="geometry"
+    )
     # Of rows that were joined, only what they have in common still holds.
     repeats = others[others.index.duplicated(keep=False)].astype(str)
     others = others.loc[~others.index.duplicated(), (repeats.groupby(level=0).nunique() < 2).all()]
@@ -85,7 +87,13 @@ def write_zones(zones: ZonesLike, path: PathLike, *, overwrite: bool = False) ->
     require_choice("suffix for zones", path.suffix.lower(), _DRIVERS)
     if path.exists() and not overwrite:
         raise StoreError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    zones = read_zones(zones)
+    zones, taken = read_zones(zones), {"zone", "geometry", "fid", "geom"}
+    # GeoPackage has columns of its own, and ignores case. geofish's own columns come last.
+    for column in zones.columns.drop(["zone", "geometry"])[::-1]:
+        name = str(column)
+        while name.lower() in taken:
+            name += "_recorded"
+        zones, taken = zones.rename(columns={column: name}), {*taken, name.lower()}
     with atomic_file(path) as temporary:
         zones.set_geometry(shapely.orient_polygons(zones.geometry.to_numpy()), crs=DEGREES).to_file(
             temporary, driver=_DRIVERS[path.suffix.lower()], layer="zones"
@@ -95,8 +103,9 @@ def write_zones(zones: ZonesLike, path: PathLike, *, overwrite: bool = False) ->
 def chosen_names(names: list[str], select: Names | None, exclude: Names) -> list[str]:
     """The names that are selected and not excluded, whatever the case that they are given in."""
 
-    def found(given: Names) -> set[str]:
-        asked = [str(each).strip() for each in np.atleast_1d(given)]
+    def found(given: Any) -> set[str]:
+        several = np.iterable(given) and not isinstance(given, str)
+        asked = [_as_name(each) for each in (given if several else [given])]
         known = {name.casefold() for name in names}
         for each in [each for each in asked if each.casefold() not in known]:
             holding = [name for name in names if each.casefold() in name.casefold()]
@@ -104,10 +113,14 @@ def chosen_names(names: list[str], select: Names | None, exclude: Names) -> list
             raise InputError(f"There is no zone '{each}'. {advice or suggestion(each, names)}")
         return {each.casefold() for each in asked}
 
-    kept = found(names if select is None else select) - found(exclude)
+    kept = found(names if select is None else select) - found(() if exclude is None else exclude)
     if not kept:
         raise InputError("`select` and `exclude` leave no zone; expected at least one.")
     return [name for name in names if name.casefold() in kept]
+
+
+def _as_name(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def _from_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
@@ -125,7 +138,7 @@ def _from_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
     except (DataSourceError, DataLayerError) as error:
         raise InputError(
             f"Cannot read {path} as shapes ({str(error).split(';')[0]}). Expected GeoPackage, "
-            "GeoJSON, or a shapefile with all its parts."
+            "GeoJSON, or a shapefile with all its parts; unpack a zip that has folders in it."
         ) from None
 
 
@@ -146,23 +159,29 @@ def _as_table(source: ZonesLike) -> gpd.GeoDataFrame:
 
 def _names(table: gpd.GeoDataFrame, name: str | None, origin: str) -> pd.Series:
     columns = {str(column): table[column] for column in table if column != table.geometry.name}
+    indexed = []
     if table.index.name is not None or not pd.api.types.is_numeric_dtype(table.index):
-        columns = {str(table.index.name or "zone"): table.index.to_series()} | columns
+        indexed = [str(table.index.name or "index")]
+        columns = {indexed[0]: table.index.to_series()} | columns
     by_case = {column.casefold(): column for column in columns}
     if name is not None:
         name = name if name in columns else by_case.get(name.casefold(), name)
         require_choice("column of names", name, columns)
     texts = [key for key, values in columns.items() if pd.api.types.is_string_dtype(values)]
     likely = [
+        *["zone"] * ("zone" in columns),
+        *indexed,
         *(by_case[key] for key in ("zone", "name") if key in by_case),
         # Any other column must not join rows that its user may have meant apart.
         *(key for key in texts if re.search("(?i)name", key) and columns[key].is_unique),
         *(key for key in texts if re.search("(?i)name", key) and columns[key].nunique() > 1),
-        *(key for key in columns if key in (*texts, table.index.name) and columns[key].is_unique),
+        *(key for key in texts if columns[key].is_unique),
+        *(key for key, values in columns.items() if values.dtype.kind in "iu" and values.is_unique),
     ]
     name = name or next(iter(likely), None)
-    values = (table.index.to_series() if name is None else columns[name]).reset_index(drop=True)
-    names = values.astype(str).str.strip()
+    rows = table.index if table.index.is_unique else range(len(table))
+    values = pd.Series(rows if name is None else columns[name]).reset_index(drop=True)
+    names = values.astype(object).map(_as_name)
     if (is_blank := values.isna() | (names == "")).any():
         raise InputError(
             f"{origin} has no '{name}' in row {is_blank.argmax() + 1}; expected a name for every "
@@ -178,12 +197,16 @@ def _in_degrees(shapes: gpd.GeoSeries, crs: Any, origin: str) -> np.ndarray:
         raise InputError(f"Unknown `crs` {crs!r}; expected one such as 'EPSG:32651'.") from None
     west, south, east, north = shapes.total_bounds
     found = f"x from {west:g} to {east:g} and y from {south:g} to {north:g}"
-    if system.is_projected:
-        longest = _PROJECTED_EDGE_METRES / system.axis_info[0].unit_conversion_factor
-        shapes = shapes.segmentize(max(longest, max(east - west, north - south) / 10_000))
     shapes = shapes.set_crs(system, allow_override=True)
-    if system.is_projected or not (max(-south, north) > 90.001 or max(-west, east) > 540):
-        shapes = shapes.to_crs(DEGREES)
+    try:
+        if system.is_projected:
+            shapes = _unprojected(shapes, max(east - west, north - south))
+        elif not (max(-south, north) > 90.001 or max(-west, east) > 540):
+            shapes = shapes.to_crs(DEGREES)
+    except ProjError:
+        raise InputError(
+            f"{origin} is in {system.name}, which has no place on the Earth. Give its true `crs`."
+        ) from None
     lon, lat = np.abs(shapely.get_coordinates(shapes.to_numpy())).T
     if not (np.all(lon <= 540) and np.all(lat <= 90.001)):
         raise InputError(
@@ -191,3 +214,22 @@ def _in_degrees(shapes: gpd.GeoSeries, crs: Any, origin: str) -> np.ndarray:
             "`crs`, such as 'EPSG:32651', or put longitude before latitude."
         )
     return shapely.force_2d(shapes.to_numpy())
+
+
+def _unprojected(shapes: gpd.GeoSeries, size: float) -> gpd.GeoSeries:
+    longest = _PROJECTED_EDGE_METRES / shapes.crs.axis_info[0].unit_conversion_factor
+    dense, corners = shapes.segmentize(max(longest, size / 10_000)), shapes.to_crs(DEGREES)
+    to_degrees = Transformer.from_crs(shapes.crs, DEGREES, always_xy=True).transform
+
+    def leaps_the_map(shape: Any) -> bool:
+        """A map that is cut at 180° draws an edge across that line the long way round."""
+        points, ring = shapely.get_coordinates(
+            shapely.get_rings(polygons_of(shape)), return_index=True
+        )
+        lon, middle = (to_degrees(*each.T)[0] for each in (points, (points[1:] + points[:-1]) / 2))
+        halves = (np.abs((middle - end + 180) % 360 - 180) for end in (lon[:-1], lon[1:]))
+        return bool(np.any((sum(halves) > 181) & (np.diff(ring) == 0)))
+
+    is_wide = (corners.bounds["maxx"] - corners.bounds["minx"]).between(180, 361).to_numpy()
+    leaps = [wide and leaps_the_map(shape) for wide, shape in zip(is_wide, shapes, strict=True)]
+    return gpd.GeoSeries(np.where(leaps, corners.to_numpy(), dense.to_crs(DEGREES).to_numpy()))
