@@ -44,7 +44,7 @@ def _ever_valid(data: Any, corner: tuple, rows: np.ndarray, columns: np.ndarray)
         top - corner[0] : rows.max() + 1 - corner[0],
         left - corner[1] : columns.max() + 1 - corner[1],
     ]
-    (has_value,) = dask.compute(_has_value(window), scheduler="synchronous")
+    (has_value,) = dask.compute(_has_value(window), scheduler="threads")
     return has_value[rows - top, columns - left]
 
 
