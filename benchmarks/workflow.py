@@ -86,12 +86,6 @@ def time_functions(folder):
         gf.open_cube(folder / "out/cube.zarr"),
         xr.open_zarr(folder / "out/cube.zarr")["sst"],
     )
-    where = {
-        "lat": records["lat"],
-        "lon": records["lon"],
-        "time": records["time"].to_numpy("datetime64[M]").astype("datetime64[ns]"),
-    }
-    where = {dim: xr.DataArray(np.asarray(values), dims="row") for dim, values in where.items()}
     table = gf.match(records, cube)
     model, year = gf.fit(table), cube.isel(time=slice(12))
     booster = XGBRegressor(
@@ -101,13 +95,6 @@ def time_functions(folder):
     sea = np.stack([year["sst"].values.ravel(), year["usual"].values.ravel()], axis=1)
     sea = sea[np.isfinite(sea).all(axis=1)]
     jobs = {
-        "read_records": lambda: gf.read_records(folder / "logbook.csv"),
-        "match, one variable": lambda: gf.match(records, cube, ["sst"], coast_km=0),
-        "  with the search for the nearest sea": lambda: gf.match(records, cube, ["sst"]),
-        "  xarray's sel": lambda: plain.sel(where, method="nearest").values,
-        "  reading alone": lambda: plain.data.map_blocks(
-            lambda block: block[:1, :1, :1].copy(), chunks=(1, 1, 1)
-        ).compute(),
         "climatology": lambda: gf.climatology(cube["sst"]).values,
         "  xarray's groupby": lambda: plain.groupby("time.month").mean().values,
         "fit, XGBoost": lambda: gf.fit(table),
