@@ -108,7 +108,9 @@ def read_yaml(path: Path, kind: str) -> Any:
         with path.open("rb") as file:
             return yaml.load(file, _Loader)
     except (yaml.YAMLError, ValueError) as error:
-        raise RecipeError(f"Cannot read the {kind} {path}: {error}") from None
+        is_invisible = re.search(rb"\xc2\xa0|\t", path.read_bytes())
+        advice = "\nIt holds tabs or no-break spaces; use plain spaces." if is_invisible else ""
+        raise RecipeError(f"Cannot read the {kind} {path}: {error}{advice}") from None
 
 
 def merged(base: dict, override: dict) -> dict:

@@ -99,3 +99,10 @@ def test_the_template_is_a_valid_recipe_and_overwrites_nothing(tmp_path):
     }
     with pytest.raises(gf.StoreError, match="exists already"):
         write_template(tmp_path / "recipe.yaml")
+
+
+def test_a_space_that_only_looks_like_one_is_named(tmp_path):
+    (tmp_path / "recipe.yaml").write_text("title:\u00a0Pasted\nsimulated: true", encoding="utf-8")
+
+    with pytest.raises(gf.RecipeError, match="no-break spaces"):
+        gf.run(tmp_path / "recipe.yaml", tmp_path / "out")
