@@ -33,6 +33,7 @@ benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.regridding $(if $(PEERS),--peers $(PEERS))
 	$(DEV)/python -m benchmarks.workflow
 	$(DEV)/python -m benchmarks.derived
+	$(DEV)/python -m benchmarks.trees
 	$(DEV)/python -m benchmarks.fetching
 	$(DEV)/python -m pip install --quiet --constraint constraints.txt xagg
 	$(DEV)/python -m benchmarks.zones

@@ -1,12 +1,14 @@
 """`predict`: a model applied to every sea cell of a cube, or every row of a table."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.system import CPU_COUNT
 from dask.task_spec import Task
 from dask.tokenize import tokenize
 
@@ -16,6 +18,9 @@ from geofish.core.tasks import array_of_tasks
 from geofish.maps.layers import Layers, feature_layers
 from geofish.model.fitted import Model
 from geofish.model.inputs import feature_matrix, require_unit
+from geofish.trees.ensemble import TreeEnsemble
+
+_ROWS_WORTH_A_THREAD = 5000
 
 
 def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any:
@@ -59,7 +64,12 @@ def _is_outside(envelope: np.ndarray, matrix: np.ndarray) -> Any:
 def _predict_table(model: Model, table: pd.DataFrame) -> pd.Series | pd.DataFrame:
     for feature in model.features:
         require_unit(feature, table.attrs.get("units", {}).get(feature.name), "table")
-    values = model.evaluate(feature_matrix(table, model.features, model.seam))
+    matrix = feature_matrix(table, model.features, model.seam)
+    # A library's own estimator brings its own threads.
+    threads = CPU_COUNT if isinstance(model.predictor, TreeEnsemble) else 1
+    parts = np.array_split(matrix, min(threads, len(matrix) // _ROWS_WORTH_A_THREAD + 1))
+    with ThreadPoolExecutor(len(parts)) as pool:
+        values = np.concatenate(list(pool.map(model.evaluate, parts)))
     if model.shown_classes:
         return pd.DataFrame(values, table.index, list(model.shown_classes))
     return pd.Series(values, table.index, name="prediction")
@@ -97,9 +107,12 @@ def _apply(
     complete = np.ones(shape, bool)
     for block in blocks:
         complete &= np.isfinite(block)
-    matrix = np.empty((np.count_nonzero(complete), feature_count), np.float32)
+    matrix = np.empty((np.count_nonzero(complete), feature_count), np.float32, order="F")
     for index, block in enumerate(blocks[:feature_count]):
         matrix[:, index] = np.broadcast_to(block, shape)[complete]
     result = np.full((class_count or 1, *shape), np.nan, np.float32)
-    result[:, complete] = function(matrix).T
+    for layer, values in zip(
+        result.reshape(len(result), -1), np.atleast_2d(function(matrix).T), strict=True
+    ):
+        layer[complete.ravel()] = values
     return result if class_count else result[0]

@@ -92,9 +92,8 @@ class Model:
         result = np.full((len(matrix), len(self.shown_classes) or 1), np.nan)
         if complete.any():
             self._require_plausible(matrix)
-            result[complete] = self._outputs(matrix if complete.all() else matrix[complete])[
-                :, -result.shape[1] :
-            ]
+            rows: Any = slice(None) if complete.all() else complete
+            result[rows] = self._outputs(matrix[rows])[:, -result.shape[1] :]
         if self.floor is not None:
             np.maximum(result, self.floor, out=result)
         return result if self.shown_classes else result[:, 0]

@@ -18,7 +18,7 @@ POINT_CELL = 1.0
 
 def feature_matrix(table: pd.DataFrame, features: Sequence[Feature], seam: float) -> np.ndarray:
     """The features as float32 columns. Longitudes are written from `seam` eastward."""
-    matrix = np.empty((len(table), len(features)), np.float32)
+    matrix = np.empty((len(table), len(features)), np.float32, order="F")
     for index, feature in enumerate(features):
         values = column_values(table, feature.name)
         matrix[:, index] = wrap_longitudes(values, seam) if feature.name == "lon" else values

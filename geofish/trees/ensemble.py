@@ -4,13 +4,17 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from geofish.core.errors import InputError
+from geofish.trees.descent import (
+    Sweeps,
+    add_leaves,
+    add_leaves_with_gaps,
+    outputs_of_trees,
+    plan_sweeps,
+)
 
 LINKS = ("identity", "logistic", "softmax")
-# Rows walk down a tree together, so that the processor overlaps their memory reads.
-ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +23,15 @@ class TreeEnsemble:
 
     The nodes of all trees stand in one list, children after their parent. A row goes to `left`
     if its float32 value of `feature` is at most `threshold`, else to the node after `left`.
-    A leaf is its own `left`, and has an infinite threshold. `cover` is the training weight that
-    reached each node.
+    A missing value follows `missing_goes_right`. A leaf is its own `left`, and has an infinite
+    threshold. `cover` is the training weight that reached each node.
     """
 
     roots: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
     left: np.ndarray
+    missing_goes_right: np.ndarray
     value: np.ndarray
     cover: np.ndarray
     base: np.ndarray
@@ -43,6 +48,9 @@ class TreeEnsemble:
             self.link in LINKS
             and all(a.dtype == np.uint32 for a in (self.roots, self.feature, self.left))
             and all(a.shape == nodes.shape for a in (self.feature, self.threshold, self.left))
+            and self.threshold.dtype == np.float32
+            and (self.missing_goes_right.dtype, self.missing_goes_right.shape)
+            == (bool, nodes.shape)
             and self.roots.ndim == self.base.ndim == 1
             and self.value.shape == (len(nodes), len(self.base))
             and np.all(self.roots < len(nodes))
@@ -54,61 +62,29 @@ class TreeEnsemble:
             raise InputError("its trees are not consistent")
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        """Outputs for finite rows: one column for a regression, else one for each class."""
-        sums = np.tile(self.base.astype(np.float64), (len(matrix), 1))
-        matrix = np.ascontiguousarray(matrix, np.float32)
-        _add_leaves(
-            matrix,
-            self.roots,
-            self._depths,
-            self.feature,
-            self.threshold,
-            self.left,
-            self.value,
-            sums,
-        )
+        """Outputs for rows of features: one column for a regression, else one for each class."""
+        columns = np.ascontiguousarray(matrix.T, np.float32)
+        sums = np.repeat(self.base.astype(np.float64)[:, None], len(matrix), axis=1)
+        splits = self.roots, self.feature, self.threshold, self.left
+        add_leaves(columns, self._sweeps, *splits, *self._outputs, sums)
+        if (gaps := np.flatnonzero(np.isnan(columns).any(axis=0))).size:
+            again = np.tile(self.base.astype(np.float64), (len(gaps), 1))
+            rows = np.ascontiguousarray(columns[:, gaps].T)
+            add_leaves_with_gaps(rows, *splits, self.missing_goes_right, self.value, again)
+            sums[:, gaps] = again.T
         if self.link == "identity":
-            return sums
+            return sums.T
         if self.link == "logistic":
-            sums = np.hstack([np.zeros_like(sums), sums])
-        odds = np.exp(sums - sums.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+            sums = np.vstack([np.zeros_like(sums), sums])
+        odds = np.exp(sums - sums.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
 
     @cached_property
-    def _depths(self) -> np.ndarray:
-        return _heights(self.left)[self.roots]
+    def _sweeps(self) -> Sweeps:
+        return plan_sweeps(self.roots, self.feature, self.threshold, self.left)
 
-
-@njit(nogil=True, cache=True)
-def _heights(left: np.ndarray) -> np.ndarray:
-    heights = np.zeros(len(left), np.int64)
-    for node in range(len(left) - 1, -1, -1):
-        if left[node] != node:
-            heights[node] = 1 + max(heights[left[node]], heights[left[node] + 1])
-    return heights
-
-
-@njit(nogil=True, cache=True)
-def _add_leaves(
-    matrix: np.ndarray,
-    roots: np.ndarray,
-    depths: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    left: np.ndarray,
-    value: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    nodes = np.empty(ROWS_AT_ONCE, np.uint32)
-    for start in range(0, len(matrix), ROWS_AT_ONCE):
-        rows, totals = matrix[start : start + ROWS_AT_ONCE], sums[start : start + ROWS_AT_ONCE]
-        for tree in range(len(roots)):
-            for row in range(len(rows)):
-                nodes[row] = roots[tree]
-            for _ in range(depths[tree]):
-                for row in range(len(rows)):
-                    node = nodes[row]
-                    nodes[row] = left[node] + np.uint32(rows[row, feature[node]] > threshold[node])
-            for output in range(value.shape[1]):
-                for row in range(len(rows)):
-                    totals[row, output] += value[nodes[row], output]
+    @cached_property
+    def _outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values by output, and the outputs of each tree; a booster's tree has only one."""
+        values = np.ascontiguousarray(self.value.T, np.float64)
+        return values, outputs_of_trees(self.roots, self.left, values)

@@ -1,6 +1,7 @@
 """Fitted forests and boosters, read into a `TreeEnsemble`."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,16 @@ _LINK_OF_OBJECTIVE = {
     "reg:squarederror": "identity",
     "binary:logistic": "logistic",
     "multi:softprob": "softmax",
+    **dict.fromkeys(("regression", "regression_l1", "huber", "quantile"), "identity"),
+    "binary sigmoid:1": "logistic",
+    "multiclass": "softmax",
 }
+# LightGBM takes anything up to this size for 0, and splits beside it.
+_LIGHTGBM_ZERO = np.float32(1e-35)
+_LIGHTGBM_ARRAYS = (
+    *("split_feature", "threshold", "decision_type", "left_child", "right_child"),
+    *("leaf_value", "leaf_count", "internal_count"),
+)
 
 
 class _Tree(NamedTuple):
@@ -27,6 +37,7 @@ class _Tree(NamedTuple):
     right: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
+    missing_goes_right: np.ndarray
     value: np.ndarray
     cover: np.ndarray
 
@@ -38,18 +49,18 @@ def flatten(estimator: Any) -> TreeEnsemble | None:
         return _from_forest(estimator)
     if library == "xgboost" and name in ("XGBRegressor", "XGBClassifier"):
         return _from_xgboost(estimator)
+    if library == "lightgbm" and name in ("LGBMRegressor", "LGBMClassifier"):
+        return _from_lightgbm(estimator)
     return None
 
 
 def _from_forest(forest: Any) -> TreeEnsemble:
     trees = []
     for tree in (member.tree_ for member in forest.estimators_):
-        # scikit-learn compares float32 values with float64 thresholds; round those down.
-        threshold = tree.threshold.astype(np.float32)
-        threshold = np.where(threshold > tree.threshold, _just_below(threshold), threshold)
         value = tree.value[:, 0, :] / len(forest.estimators_)
+        splits = tree.feature, _rounded_down(tree.threshold), tree.missing_go_to_left == 0
         children = tree.children_left, tree.children_right
-        trees.append(_Tree(*children, tree.feature, threshold, value, tree.weighted_n_node_samples))
+        trees.append(_Tree(*children, *splits, value, tree.weighted_n_node_samples))
     return _joined(trees, np.zeros(trees[0].value.shape[1]), "identity")
 
 
@@ -76,8 +87,48 @@ def _from_xgboost(estimator: Any) -> TreeEnsemble | None:
         value = np.zeros((len(left), outputs))
         value[:, output] = np.where(left < 0, conditions, 0)
         feature, cover = np.array(tree["split_indices"]), np.array(tree["sum_hessian"])
-        trees.append(_Tree(left, right, feature, _just_below(conditions), value, cover))
+        splits = feature, _just_below(conditions), np.array(tree["default_left"]) == 0
+        trees.append(_Tree(left, right, *splits, value, cover))
     return _joined(trees, base.copy(), link)
+
+
+def _from_lightgbm(estimator: Any) -> TreeEnsemble | None:
+    """From the booster's text: its splits first, then its leaves, which splits name by ~number."""
+    head, *blocks = (
+        estimator.booster_.model_to_string().partition("end of trees")[0].split("\nTree=")
+    )
+    about, *members = (dict(re.findall(r"(?m)^(\w+)=?(.*)$", text)) for text in (head, *blocks))
+    link = _LINK_OF_OBJECTIVE.get(re.sub(r" num_class:\d+", "", about.get("objective", "")))
+    outputs, trees = int(about["num_tree_per_iteration"]), []
+    for number, member in enumerate(members):
+        own = {key: np.array(member.get(key, "").split(), float) for key in _LIGHTGBM_ARRAYS}
+        # Bit 0 marks a category, bit 1 sends a gap left, and bits 2 and 3 say what counts as one.
+        kind, leaves = own["decision_type"].astype(int), len(own["leaf_value"])
+        if link is None or member.get("is_linear") == "1" or np.any((kind & 1) | (kind >> 2 == 1)):
+            return None
+        children = (
+            np.append(np.where(side < 0, len(kind) - side - 1, side), [-1] * leaves).astype(int)
+            for side in (own["left_child"], own["right_child"])
+        )
+        # A feature that had no gap in training takes one for 0.
+        goes_right = np.where(kind >> 2 == 2, kind & 2 == 0, own["threshold"] < 0)
+        threshold = _rounded_down(own["threshold"])
+        threshold = np.where(threshold == -_LIGHTGBM_ZERO, _just_below(threshold), threshold)
+        splits = (own["split_feature"], threshold, goes_right)
+        value = np.zeros((len(kind) + leaves, outputs))
+        value[len(kind) :, number % outputs] = own["leaf_value"]
+        value /= len(members) // outputs if "average_output" in about else 1
+        cover = np.resize(np.append(own["internal_count"], own["leaf_count"]), len(value))
+        parts = (*children, *(np.pad(part, (0, leaves)) for part in splits), value, cover)
+        trees.append(_Tree(*parts))
+    return _joined(trees, np.zeros(outputs), link) if link and trees else None
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """The float32 thresholds that split float32 values as these float64 ones do."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, _just_below(nearest), nearest)
 
 
 def _just_below(values: np.ndarray) -> np.ndarray:
@@ -91,14 +142,18 @@ def _joined(trees: list[_Tree], base: np.ndarray, link: str) -> TreeEnsemble:
         is_leaf = tree.left[order] < 0
         feature = np.where(is_leaf, 0, tree.feature[order])
         threshold = np.where(is_leaf, np.inf, tree.threshold[order])
-        parts.append((feature, threshold, left + roots[-1], tree.value[order], tree.cover[order]))
+        others = (array[order] for array in (tree.missing_goes_right, tree.value, tree.cover))
+        parts.append((feature, threshold, left + roots[-1], *others))
         roots.append(roots[-1] + len(order))
-    feature, threshold, left, value, cover = map(np.concatenate, zip(*parts, strict=True))
+    feature, threshold, left, goes_right, value, cover = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     return TreeEnsemble(
         np.array(roots[:-1], np.uint32),
         feature.astype(np.uint32),
         threshold.astype(np.float32),
         left.astype(np.uint32),
+        goes_right.astype(bool),
         value.astype(np.float64),
         cover.astype(np.float32),
         base,

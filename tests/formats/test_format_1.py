@@ -33,6 +33,7 @@ ARRAYS = {
     "trees/feature": np.uint32([0, 0, 0]),
     "trees/threshold": np.float32([20, np.inf, np.inf]),
     "trees/left": np.uint32([1, 1, 2]),
+    "trees/missing_goes_right": np.array([True, False, False]),
     "trees/value": np.float64([[0], [-5], [4]]),
     "trees/cover": np.float32([10, 6, 4]),
     "trees/base": np.float64([3]),
