@@ -18,6 +18,14 @@ from geofish.records.reading import read_records
 from geofish.spatial.regridding import MIN_INSIDE, grid_coordinates
 from geofish.study.recipe import Recipe
 
+_CELL = ["lon", "lat", "cell_size"]
+
+
+def fished_cells(records: pd.DataFrame) -> pd.DataFrame:
+    """A cell with too little in the grid to be fitted has been fished all the same."""
+    partly = pd.DataFrame(records.attrs["cells_partly_inside"], columns=_CELL, dtype=float)
+    return pd.concat([records[_CELL], partly], ignore_index=True)
+
 
 def study_records(recipe: Recipe, zones: Any) -> pd.DataFrame:
     wanted, grid = recipe.prepare, recipe.grid.value()
@@ -77,7 +85,10 @@ def _in_study(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     records = drop_rows(records, ~is_in_period, "outside the period")
     if len(records):
         places = place_records(records, xr.Dataset(coords=grid_coordinates(grid)))
-        records = drop_rows(records, places.inside < MIN_INSIDE, "outside the grid")
+        is_outside = places.inside < MIN_INSIDE
+        cells = records.loc[is_outside & (places.inside > 0), _CELL].drop_duplicates()
+        records = drop_rows(records, is_outside, "outside the grid")
+        records.attrs["cells_partly_inside"] = cells.to_numpy().tolist()
     if records.empty:
         raise InputError(
             f"No record lies in the study ({grid}; {period}). The records span {extent}, from "

@@ -16,6 +16,7 @@ from geofish.records.exporting import write_grid, write_table
 from geofish.report.page import CITATIONS, report_names, write_report
 from geofish.report.summary import Study
 from geofish.study import fit_stage
+from geofish.study.observations import fished_cells
 from geofish.study.outputs import STORES, ZONE_FILES, OutputFolder
 from geofish.study.planning import StudyPlan, plan_study
 from geofish.study.provenance import library_versions, provenance
@@ -47,7 +48,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
 
         area, means = _area(plan, cube)
         mapped = cube if area is None else geofish.clip(cube, area, crop=False)
-        maps = project(comparison.model, mapped, scenarios, records=plan.records)
+        maps = project(comparison.model, mapped, scenarios, records=fished_cells(plan.records))
         maps = maps if area is None else geofish.clip(maps, area, crop=False)
         maps_key = digest(
             fit_key, content_key(cube_path, list(recipe.variables)), code_digest("maps")

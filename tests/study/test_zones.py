@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -6,8 +9,10 @@ import xarray as xr
 from shapely import box
 
 import geofish as gf
+from geofish.core.files import input_stamp
 from geofish.study.checking import check_recipe
 from geofish.study.inspection import inspect_file
+from geofish.study.loading import load_recipe
 from tests.helpers import variant, write_study
 
 ZONES = {
@@ -117,3 +122,29 @@ def test_a_real_study_leaves_out_points_on_land(recipe):
 
     assert "left out: 3 on land" in lines(records={"path": "landed.csv"})
     assert "left out" not in lines(records={"path": "landed.csv"}, prepare={"keep_on_land": True})
+
+
+def test_an_edit_that_is_still_in_a_geopackages_log_counts_as_a_change(recipe):
+    path = recipe.parent / "open.gpkg"
+    gf.write_zones(ZONES, path)
+    checked = load_recipe(variant(recipe, zones={"path": path.name}))
+
+    with closing(sqlite3.connect(path)) as editor:
+        editor.execute("PRAGMA journal_mode=WAL")
+        before = [input_stamp(file) for file in checked.zone_files()]
+        editor.execute("DELETE FROM zones WHERE zone = 'bay'")
+        editor.commit()
+
+        assert input_stamp(path) == before[0]
+        assert [input_stamp(file) for file in checked.zone_files()] != before
+
+
+def test_a_cell_that_is_mostly_outside_the_grid_still_counts_as_fished(recipe, tmp_path):
+    logbook = pd.read_csv(recipe.parent / "logbook.csv").query("lon < 185").assign(cell_size=0)
+    logbook.loc[logbook.index[0], ["lon", "lat", "cell_size"]] = (191.5, -2.5, 5)
+    logbook.to_csv(recipe.parent / "edge.csv", index=False)
+
+    gf.run(variant(recipe, zones=None, export=None, records={"path": "edge.csv"}), tmp_path)
+
+    fished = xr.open_zarr(tmp_path / "maps.zarr")["fished"].sel(lon=slice(185, None))
+    assert fished.sum() == fished.sel(lon=189.5, lat=slice(-5, 0)).sum() == 5
