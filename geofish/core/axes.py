@@ -87,6 +87,10 @@ class Cells(NamedTuple):
         return bool(self.lower[0] == self.upper[0])
 
     @property
+    def median_width(self) -> float:
+        return float(np.median(self.upper - self.lower))
+
+    @property
     def is_circle(self) -> bool:
         """Whether these longitudes go all the way round."""
         narrowest = np.min(self.upper - self.lower)

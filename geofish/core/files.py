@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from geofish.core.errors import InputError, MissingFileError, StoreError, suggestion
+from geofish.core.errors import InputError, MissingFileError, StoreError, require_choice, suggestion
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -46,6 +46,15 @@ def existing_path(path: PathLike) -> Path:
         if found.name.upper().startswith(start)
     ]
     raise MissingFileError(f"Cannot find {found}. {' '.join(advice)}")
+
+
+def output_path(path: PathLike, content: str, suffixes: Collection[str], overwrite: bool) -> Path:
+    """`path`, if it has one of the suffixes and writing to it loses nothing unasked."""
+    path = Path(path).expanduser()
+    require_choice(f"suffix for {content}", path.suffix.lower(), suffixes)
+    if path.exists() and not overwrite:
+        raise StoreError(f"{path} exists. Choose another name, or pass overwrite=True.")
+    return path
 
 
 def find_files(path: Paths) -> list[Path]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from geofish.core.axes import horizontal_cells
+from geofish.core.axes import horizontal_cells, wrap_longitudes
 from geofish.core.errors import InputError, require_choice, require_type
 from geofish.core.grid import Grid
 from geofish.core.period import CUBE_STEPS
@@ -15,11 +15,12 @@ from geofish.core.steps import CYCLES, floor_time, season_of, shift_time
 from geofish.records.cpue import require_one_effort_unit
 from geofish.records.ledger import add_note, describe_dropped, drop_rows
 from geofish.records.placing import cell_sizes, is_dated, numbers_in, record_spans, sum_over_grid
-from geofish.spatial.regridding import grid_coordinates
+from geofish.spatial.regridding import empty_map
 from geofish.spatial.weights import holding_cell
 
 # A record's cell may pass the edge of the grid's by this many degrees, through rounding.
 _SLACK = 1e-6
+_CELL = ("lon", "lat", "cell_size")
 _PLACES = ("region", "province")
 
 
@@ -101,7 +102,7 @@ def heat_map(
     if column == "cpue" and "effort" in records:
         require_one_effort_unit(records)
         weights = numbers_in(records, "effort")
-    is_known, cells = np.isfinite(values) & (weights > 0), _cells_of(grid)
+    is_known, cells = np.isfinite(values) & (weights > 0), empty_map(grid)
     records, values, weights = records[is_known], values[is_known], weights[is_known]
     total, weight = (sum_over_grid(records, w, cells) for w in (weights * values, weights))
     counts = sum_over_grid(records, pooled[is_known], cells, by_area=False).astype(int)
@@ -118,7 +119,7 @@ def heat_map(
 def cells_holding(records: pd.DataFrame, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The row and the column that hold each record's centre; -1 outside the grid."""
     require_type("`grid`", grid, Grid)
-    lat, lon = horizontal_cells(_cells_of(grid))
+    lat, lon = horizontal_cells(empty_map(grid))
     return (
         holding_cell(lat, numbers_in(records, "lat"), is_lon=False),
         holding_cell(lon, numbers_in(records, "lon"), is_lon=True),
@@ -131,15 +132,11 @@ def _pooled_from(records: pd.DataFrame) -> np.ndarray:
     return numbers_in(records, "records") if is_pooled else np.ones(len(records))
 
 
-def _cells_of(grid: Grid) -> xr.Dataset:
-    return xr.Dataset(coords=grid_coordinates(grid))
-
-
 def _in_cells(records: pd.DataFrame, grid: Grid | None) -> tuple[pd.DataFrame, list[str]]:
     if grid is None:
-        return records, [name for name in ("lon", "lat", "cell_size", *_PLACES) if name in records]
+        return records, [name for name in (*_CELL, *_PLACES) if name in records]
     row, column = cells_holding(records, grid)
-    east = (numbers_in(records, "lon") - grid.lon[column] + 180) % 360 - 180
+    east = wrap_longitudes(numbers_in(records, "lon") - grid.lon[column], -180)
     off_centre = np.maximum(np.abs(east), np.abs(numbers_in(records, "lat") - grid.lat[row]))
     is_across = off_centre + cell_sizes(records) / 2 > grid.resolution / 2 + _SLACK
     is_outside = (row < 0) | (column < 0)
@@ -150,11 +147,7 @@ def _in_cells(records: pd.DataFrame, grid: Grid | None) -> tuple[pd.DataFrame, l
         )
     rows = records.assign(lon=grid.lon[column], lat=grid.lat[row], cell_size=grid.resolution)
     rows = drop_rows(rows, is_outside, "outside the grid")
-    return drop_rows(rows, is_across[~is_outside], "that span several cells"), [
-        "lon",
-        "lat",
-        "cell_size",
-    ]
+    return drop_rows(rows, is_across[~is_outside], "that span several cells"), list(_CELL)
 
 
 def _in_steps(
@@ -178,9 +171,8 @@ def _in_steps(
     times = {"time": starts.astype("datetime64[ns]"), "time_end": ends.astype("datetime64[ns]")}
     times = {step: season_of(starts, step)} if climatology else times
     rows = drop_rows(records.assign(**times), np.isnat(starts), "without a date")
-    return drop_rows(rows, is_longer[~np.isnat(starts)], f"that span more than one {step}"), list(
-        times
-    )
+    rows = drop_rows(rows, is_longer[~np.isnat(starts)], f"that span more than one {step}")
+    return rows, list(times)
 
 
 def _pooled(rows: pd.DataFrame, keys: list[str], means: list[str]) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def _with_land_marked(records: pd.DataFrame) -> pd.DataFrame:
         add_note(
             records,
             f"{on_land.sum():,} points lie on land, more than {INLAND_KM:g} km from the sea, and "
-            "are "
-            "marked `on_land`. Check their signs, and that latitude and longitude are not swapped.",
+            "are marked `on_land`. Check their signs, and that latitude and longitude are not "
+            "swapped.",
         )
     return records

@@ -1,7 +1,6 @@
 """Tables for R and for spreadsheets: the matched records, and the grid to predict on."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,8 @@ import xarray as xr
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, StoreError, require_choice, require_type
-from geofish.core.files import PathLike, atomic_file
+from geofish.core.errors import InputError, require_type
+from geofish.core.files import PathLike, atomic_file, output_path
 from geofish.core.steps import CYCLES, cube_step, month_of, time_spans, timing_of, year_of
 from geofish.records.matching import Lags, list_features, values_at
 from geofish.spatial.regridding import is_map
@@ -74,10 +73,7 @@ def _write(blocks: Iterable[pd.DataFrame], path: PathLike, overwrite: bool) -> N
     import pyarrow as pa
     from pyarrow import csv, parquet
 
-    path = Path(path).expanduser()
-    require_choice("suffix for a table", path.suffix.lower(), SUFFIXES)
-    if path.exists() and not overwrite:
-        raise StoreError(f"{path} exists. Choose another name, or pass overwrite=True.")
+    path = output_path(path, "a table", SUFFIXES, overwrite)
     is_csv = path.suffix.lower() == ".csv"
     tables = (pa.Table.from_pandas(_for_export(b, is_csv), preserve_index=False) for b in blocks)
     first = next(tables)

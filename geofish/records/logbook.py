@@ -18,8 +18,8 @@ from geofish.tables.numbers import (
     is_missing,
     numbers_or_text,
     read_numbers,
+    require_readable,
     texts_of,
-    unreadable,
 )
 
 _PRESENCE = {
@@ -114,6 +114,5 @@ def _times(
 def _presence(cells: pd.Series, origin: str) -> np.ndarray:
     texts = texts_of(cells).str.lower().str.replace(r"[.,]0+$", "", regex=True)
     values = texts.map(_PRESENCE).to_numpy(np.float64)[cells.cat.codes]
-    if np.any(is_bad := np.isnan(values) & ~is_missing(cells)):
-        raise unreadable(cells, is_bad, origin, "1 or 0, true or false, yes or no.")
+    require_readable(~np.isnan(values), cells, origin, "1 or 0, true or false, yes or no.")
     return values

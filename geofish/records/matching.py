@@ -65,7 +65,7 @@ def match(
     step = cube_step(cube)
     if is_map(cube) and coast_km is None:
         lat = horizontal_cells(cube)[0]
-        coast_km = default_reach_km(np.median(lat.upper - lat.lower) * KM_PER_DEGREE)
+        coast_km = default_reach_km(lat.median_width * KM_PER_DEGREE)
     columns, moved_km = values_at(
         records, cube, features, step, coast_km or 0, min_valid, min_coverage
     )

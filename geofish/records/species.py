@@ -75,8 +75,8 @@ def one_species(
         if not is_numbered:
             raise InputError(
                 f"Line {is_again.idxmax()} of {origin} lists {species} again for one date, "
-                "position "
-                "and effort. That may be another set, or more of the same. Add a column `set_id`."
+                "position and effort. That may be another set, or more of the same. Add a column "
+                "`set_id`."
             )
         _add_up(records, measures, sets[is_wanted][sets[is_wanted].duplicated(keep=False)])
     return _one_row_a_set(records, sets, is_wanted, measures, keys)

@@ -83,6 +83,11 @@ def grid_coordinates(grid: Grid) -> dict[str, tuple]:
     }
 
 
+def empty_map(grid: Grid) -> xr.Dataset:
+    """The grid's cells, for what takes them from data."""
+    return xr.Dataset(coords=grid_coordinates(grid))
+
+
 def grid_weights(lat: Cells, lon: Cells, grid: Grid, method: str) -> tuple[csr_array, csr_array]:
     """Weights along latitude and longitude, or an error if the grid misses the cells."""
     rows = _axis_weights(lat, grid.lat_edges, method, is_lon=False)

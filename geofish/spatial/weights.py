@@ -9,6 +9,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from geofish.core.axes import EDGE_TOLERANCE, Cells, wrap_longitudes
+from geofish.core.grid import Box
 from geofish.core.steps import (
     ONE_SECOND,
     SECONDS,
@@ -52,6 +53,14 @@ def area_weights(cells: Cells, lower: np.ndarray, upper: np.ndarray, *, is_lon: 
         # The area between two parallels is proportional to the difference of their sines.
         weights = overlap_weights(*(np.sin(np.radians(np.clip(lat, -90, 90))) for lat in edges))
     return _in_data_order(weights, cells)
+
+
+def box_weights(lat: Cells, lon: Cells, box: Box) -> tuple[csr_array, csr_array]:
+    """Share of the box's area in each row, and in each column."""
+    return (
+        area_weights(lat, np.array([box.south]), np.array([box.north]), is_lon=False),
+        area_weights(lon, np.array([box.west]), np.array([box.east]), is_lon=True),
+    )
 
 
 def holding_cell(cells: Cells, positions: np.ndarray, *, is_lon: bool) -> np.ndarray:

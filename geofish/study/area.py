@@ -11,7 +11,7 @@ import xarray as xr
 from geofish.core import progress
 from geofish.core.grid import parse_resolution
 from geofish.records.preparing import is_in_zone
-from geofish.spatial.regridding import grid_coordinates, is_map
+from geofish.spatial.regridding import empty_map, is_map
 from geofish.spatial.zones.coastal import coastal_zones
 from geofish.spatial.zones.coverage import coverage_of
 from geofish.spatial.zones.globe import area_km2, extent, within_km
@@ -39,7 +39,7 @@ def with_zones(recipe: Recipe) -> tuple[Recipe, Any]:
         zones["area_km2"] = [area_km2(shape) for shape in zones.geometry]
     if recipe.grid.west is None:
         recipe = recipe.model_copy(update={"grid": _grid_around(zones, recipe.grid.resolution)})
-    cells = xr.Dataset(coords=grid_coordinates(recipe.grid.value()))
+    cells = empty_map(recipe.grid.value())
     require_inside(coverage_of(zones, cells), "the grid", section.partial)
     return recipe, zones
 

@@ -178,7 +178,7 @@ def describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
         )
     if "lat" in field.dims:
         lat, lon = horizontal_cells(field)
-        cell = " × ".join(f"{np.median(cells.upper - cells.lower):.4g}°" for cells in (lat, lon))
+        cell = " × ".join(f"{cells.median_width:.4g}°" for cells in (lat, lon))
         facts["grid"] = (
             f"{len(lat.order)} × {len(lon.order)} cells of {cell}; {describe_cells(lat, lon)}"
         )

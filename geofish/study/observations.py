@@ -3,7 +3,6 @@
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 from geofish.core.errors import InputError, require_choice
 from geofish.core.grid import describe_box
@@ -15,7 +14,7 @@ from geofish.records.ledger import describe_dropped, drop_rows
 from geofish.records.placing import place_records, record_spans
 from geofish.records.preparing import interior_records, is_in_zone, with_presence
 from geofish.records.reading import read_records
-from geofish.spatial.regridding import MIN_INSIDE, grid_coordinates
+from geofish.spatial.regridding import MIN_INSIDE, empty_map
 from geofish.study.recipe import Recipe
 
 _CELL = ["lon", "lat", "cell_size"]
@@ -84,7 +83,7 @@ def _in_study(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     is_in_period = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
     records = drop_rows(records, ~is_in_period, "outside the period")
     if len(records):
-        places = place_records(records, xr.Dataset(coords=grid_coordinates(grid)))
+        places = place_records(records, empty_map(grid))
         is_outside = places.inside < MIN_INSIDE
         cells = records.loc[is_outside & (places.inside > 0), _CELL].drop_duplicates()
         records = drop_rows(records, is_outside, "outside the grid")

@@ -8,7 +8,7 @@ import pandas as pd
 from geofish.core.errors import InputError
 from geofish.core.period import FIRST_YEAR, LAST_YEAR
 from geofish.core.steps import DAY, MONTH_NUMBERS, ONE_SECOND, SECONDS, Spans, shift_time, year_of
-from geofish.tables.numbers import digits_of, is_missing, unreadable
+from geofish.tables.numbers import digits_of, require_readable, unreadable
 
 _MONTHS = {**MONTH_NUMBERS, "sept": 9}
 _CLOCK = (
@@ -48,9 +48,7 @@ def read_dates(cells: pd.Series, origin: str, date_format: str | None) -> Spans:
         parts = texts.str.extract(_CLOCK)
         spans, expected = _with_clock(_by_spelling(parts[0], cells, origin), parts), _EXPECTED
     spans = Spans(*(times[cells.cat.codes] for times in spans))
-    is_bad = ~_is_in_range(spans.starts) & ~is_missing(cells)
-    if is_bad.any():
-        raise unreadable(cells, is_bad, origin, expected)
+    require_readable(_is_in_range(spans.starts), cells, origin, expected)
     return spans
 
 
@@ -82,9 +80,8 @@ def whole_numbers(cells: pd.Series, role: str, origin: str) -> np.ndarray:
         "month": (1, 12),
         "day": (1, 31),
     }[role]
-    is_bad = ~np.isin(values, np.arange(low, high + 1)) & ~is_missing(cells)
-    if is_bad.any():
-        raise unreadable(cells, is_bad, origin, f"a {role} from {low} to {high}.")
+    is_in_range = np.isin(values, np.arange(low, high + 1))
+    require_readable(is_in_range, cells, origin, f"a {role} from {low} to {high}.")
     return values
 
 

@@ -44,7 +44,7 @@ def read_table(path: Path, wanted: Wanted) -> Table:
                 content, origin = _read_bounded(file, str(path)), str(path)
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, IsADirectoryError) as error:
         raise InputError(f"Cannot read {path} ({error}). It may be damaged or cut short.") from None
-    except (NotImplementedError, RuntimeError) as error:
+    except RuntimeError as error:  # zipfile: a password, or a compression that it lacks
         raise InputError(f"Cannot unpack {path} ({error}). Unpack it yourself first.") from None
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return table_in_workbook(content, origin, wanted.is_header, wanted.expected, wanted.sheet)

@@ -64,6 +64,12 @@ def unreadable(cells: pd.Series, is_bad: np.ndarray, origin: str, expected: str)
     )
 
 
+def require_readable(is_good: np.ndarray, cells: pd.Series, origin: str, expected: str) -> None:
+    """Every cell must be good or empty."""
+    if np.any(is_bad := ~is_good & ~is_missing(cells)):
+        raise unreadable(cells, is_bad, origin, expected)
+
+
 def read_numbers(
     columns: Mapping[str, pd.Series], origin: str, separator: str, decimal: str | None
 ) -> dict[str, np.ndarray]:
@@ -92,10 +98,8 @@ def read_numbers(
                 cells, is_marked, origin, "one decimal mark, but both '.' and ',' would fit the "
                 "file. Say which it is with `decimal`, and use it throughout.",
             )  # fmt: skip
-        is_bad = ~np.isfinite(values) & ~is_missing(cells)
-        if is_bad.any():
-            kind = "degrees, such as -12.5, 12.5S or 12°30'S" if role in HEMISPHERES else "a number"
-            raise unreadable(cells, is_bad, origin, f"{kind}, or an empty cell.")
+        kind = "degrees, such as -12.5, 12.5S or 12°30'S" if role in HEMISPHERES else "a number"
+        require_readable(np.isfinite(values), cells, origin, f"{kind}, or an empty cell.")
         numbers[role] = values
     return numbers
 

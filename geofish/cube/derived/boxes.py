@@ -18,7 +18,7 @@ from geofish.cube.derived.inputs import (
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.reduction import weighted_mean
 from geofish.spatial.regridding import describe_cells, plane_of
-from geofish.spatial.weights import area_weights
+from geofish.spatial.weights import box_weights
 
 # An index from less of its box than this would be another index.
 MIN_BOX_INSIDE = 0.9
@@ -51,8 +51,7 @@ def box_mean(
         weights = {data.ndim - 1: csr_array(areas.reshape(1, -1) / max(areas.sum(), 1e-9))}
     else:
         lat, lon = horizontal_cells(maps)
-        rows = area_weights(lat, np.array([south]), np.array([north]), is_lon=False)
-        columns = area_weights(lon, np.array([box.west]), np.array([box.east]), is_lon=True)
+        rows, columns = box_weights(lat, lon, box)
         inside, extent = rows.sum() * columns.sum(), describe_cells(lat, lon)
         data, weights = maps.data, {maps.ndim - 2: rows, maps.ndim - 1: columns}
     if inside < MIN_BOX_INSIDE:

@@ -6,9 +6,10 @@ import pandas as pd
 from geofish.core.steps import Spans, shift_time
 from geofish.records.ledger import drop_rows
 from geofish.records.options import TableOptions
-from geofish.records.published.strata import Strata, centres_by_quadrant, effort_units, require_all
+from geofish.records.published.strata import Strata, centres_by_quadrant, effort_units
 from geofish.tables.cells import Table
 from geofish.tables.dates import dates_from_parts
+from geofish.tables.numbers import require_readable
 
 _DEGREES = {"1x1": 1.0, "5x5": 5.0, "10x10": 10.0, "20x20": 20.0, "latlon": 0.0}
 
@@ -58,7 +59,7 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
 def _spans(strata: Strata, period: np.ndarray) -> Spans:
     """1 to 12 are months, 13 to 16 quarters, 17 is the year, and 18 and 19 are its halves."""
     origin, is_known = strata.table.origin, np.isin(period, range(1, 20))
-    require_all(is_known, strata.column("timeperiodid"), origin, "a period from 1 to 19.")
+    require_readable(is_known, strata.column("timeperiodid"), origin, "a period from 1 to 19.")
     years = dates_from_parts({"year": strata.column("yearc")}, origin).starts
     years[~is_known] = np.datetime64("NaT", "s")
     index = np.where(is_known, period, 1).astype(int) - 1

@@ -23,7 +23,6 @@ from geofish.tables.numbers import (
     numbers_or_text,
     read_numbers,
     texts_of,
-    unreadable,
 )
 
 UNITS = ("fish", "tonnes")
@@ -174,8 +173,3 @@ def centres_by_quadrant(
     )
     lon, lat = east * (np.abs(lon) + size / 2), north * (np.abs(lat) + size / 2)
     return {"lon": lon, "lat": lat, "cell_size": size}
-
-
-def require_all(is_good: np.ndarray, cells: pd.Series, origin: str, expected: str) -> None:
-    if np.any(is_bad := ~is_good & ~is_missing(cells)):
-        raise unreadable(cells, is_bad, origin, expected)

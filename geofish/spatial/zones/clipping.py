@@ -83,7 +83,7 @@ def _with_cell_sizes(data: Any) -> Any:
     """One row or column that is left has no neighbour to show its width."""
     if curvilinear_axes(data):
         return data
-    sizes = (float(np.median(cells.upper - cells.lower)) for cells in horizontal_cells(data))
+    sizes = (cells.median_width for cells in horizontal_cells(data))
     axes = zip(horizontal_axes(data), sizes, strict=True)
     return data.assign_coords(
         {name: data[name].assign_attrs(cell_size=size) for name, size in axes}

@@ -22,7 +22,7 @@ from geofish.core.files import digest, digest_of_arrays
 from geofish.core.grid import Box
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
-from geofish.spatial.weights import SLIVER, area_weights
+from geofish.spatial.weights import SLIVER, box_weights
 from geofish.spatial.zones.globe import Shape, extent, repaired, turned_into
 from geofish.spatial.zones.reading import DEGREES, ZonesLike, read_zones
 
@@ -38,7 +38,7 @@ class RectangularCells:
             )
         self.lat, self.lon, self.shape = lat, lon, shape
         self.key = digest(shape, digest_of_arrays(*lat, *lon))
-        self.height_km = float(np.median(lat.upper - lat.lower) * KM_PER_DEGREE)
+        self.height_km = lat.median_width * KM_PER_DEGREE
         self._edges = np.zeros((2, shape[0])), np.zeros((2, shape[1]))
         for edges, cells in zip(self._edges, (lat, lon), strict=True):
             edges[:, cells.order] = cells.lower, cells.upper
@@ -59,8 +59,7 @@ class RectangularCells:
         return shapely.box(west, south, east, north)
 
     def touching(self, box: Box) -> np.ndarray:
-        rows = area_weights(self.lat, np.array([box.south]), np.array([box.north]), is_lon=False)
-        columns = area_weights(self.lon, np.array([box.west]), np.array([box.east]), is_lon=True)
+        rows, columns = box_weights(self.lat, self.lon, box)
         return (rows.indices[:, None].astype(np.int64) * self.shape[1] + columns.indices).ravel()
 
     def covered_by(self, zones: list[Shape]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -16,8 +16,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
-from geofish.core.errors import InputError, StoreError, listing, require_choice, suggestion
-from geofish.core.files import PathLike, atomic_file, existing_path
+from geofish.core.axes import wrap_longitudes
+from geofish.core.errors import InputError, listing, require_choice, suggestion
+from geofish.core.files import PathLike, atomic_file, existing_path, output_path
 from geofish.spatial.zones.globe import polygons_of, tidy_shape
 
 # A path, a GeoDataFrame, a GeoSeries, one shape, or a mapping of names to shapes.
@@ -83,10 +84,7 @@ def read_zones(
 
 def write_zones(zones: ZonesLike, path: PathLike, *, overwrite: bool = False) -> None:
     """Write zones as GeoPackage (.gpkg) or GeoJSON (.geojson), cut at 180° as both expect."""
-    path = Path(path).expanduser()
-    require_choice("suffix for zones", path.suffix.lower(), _DRIVERS)
-    if path.exists() and not overwrite:
-        raise StoreError(f"{path} exists. Choose another name, or pass overwrite=True.")
+    path = output_path(path, "zones", _DRIVERS, overwrite)
     zones, taken = read_zones(zones), {"zone", "geometry", "fid", "geom"}
     # GeoPackage has columns of its own, and ignores case. geofish's own columns come last.
     for column in zones.columns.drop(["zone", "geometry"])[::-1]:
@@ -227,7 +225,7 @@ def _unprojected(shapes: gpd.GeoSeries, size: float) -> gpd.GeoSeries:
             shapely.get_rings(polygons_of(shape)), return_index=True
         )
         lon, middle = (to_degrees(*each.T)[0] for each in (points, (points[1:] + points[:-1]) / 2))
-        halves = (np.abs((middle - end + 180) % 360 - 180) for end in (lon[:-1], lon[1:]))
+        halves = (np.abs(wrap_longitudes(middle - end, -180)) for end in (lon[:-1], lon[1:]))
         return bool(np.any((sum(halves) > 181) & (np.diff(ring) == 0)))
 
     is_wide = (corners.bounds["maxx"] - corners.bounds["minx"]).between(180, 361).to_numpy()

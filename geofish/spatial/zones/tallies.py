@@ -29,7 +29,7 @@ def _land_sample(maps: xr.DataArray) -> Any:
     if (timing := timing_of(maps)) is None:
         return maps.data
     steps = np.linspace(0, maps.sizes[timing] - 1, STEPS_THAT_SHOW_LAND).round().astype(int)
-    return maps.isel({timing: np.unique(steps)[: maps.sizes[timing]]}).data
+    return maps.isel({timing: np.unique(steps)}).data
 
 
 def _has_value(block: Any) -> Any:
