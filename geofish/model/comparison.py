@@ -13,6 +13,7 @@ from geofish.model.design import BASELINE, MEAN, SELECTED, Design, design_compar
 from geofish.model.fitted import Model
 from geofish.model.fitting import logged
 from geofish.model.independent import INDEPENDENT, OWN_YEAR
+from geofish.model.reference import with_reference
 from geofish.model.scoring import Held, criterion
 from geofish.model.trials import Trials
 from geofish.validation.intervals import Gain, paired_gain
@@ -156,6 +157,7 @@ def compare(
     trials = Trials(design, cube, substitute)
     splits, judged = trials.splits(), "test" if "test" in design.split else "validation"
     model, rows = trials.models[trials.selected], design.rows
+    training, folds = rows.take(design.is_training), design.schemes["validation"]
 
     def gains_over(baseline: str, split: str = judged) -> dict[str, Gain]:
         other = splits[baseline, split]
@@ -176,7 +178,10 @@ def compare(
             own, splits[BASELINE, judged], rows.cell[own.rows], seed
         )
     return Comparison(
-        models={name: logged(each) for name, each in trials.models.items()},
+        models={
+            name: logged(with_reference(each, training, folds))
+            for name, each in trials.models.items()
+        },
         selected=trials.selected,
         criterion=criterion(design.validation.metric, rows.is_classification)[0],
         table=design.table.assign(split=design.split),

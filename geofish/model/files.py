@@ -30,6 +30,8 @@ def save_model(model: Model, path: PathLike) -> None:
     files: dict[str, Any] = {
         "envelope.npy": model.envelope,
         "background.npy": model.background,
+        "reference.npy": model.reference,
+        "errors.npy": model.errors,
         "cells.npy": model.cells.to_numpy(np.float64),
     }
     header = {name: getattr(model, name) for name in _PLAIN_FIELDS} | {
@@ -111,8 +113,9 @@ def _read_model(header: dict[str, Any], archive: zipfile.ZipFile, trusted: Seque
     if "panels" in header:
         raise InputError("it forecasts series, and makes no maps. Read it with load_forecaster")
     features = tuple(Feature(**{**f, "levels": tuple(f["levels"])}) for f in header["features"])
-    envelope, background, cells = (
-        read_array(archive.read(f"{name}.npy")) for name in ("envelope", "background", "cells")
+    envelope, background, reference, errors, cells = (
+        read_array(archive.read(f"{name}.npy"))
+        for name in ("envelope", "background", "reference", "errors", "cells")
     )
     load_estimator = partial(_load_estimator, trusted=trusted)
     model = Model(
@@ -122,6 +125,8 @@ def _read_model(header: dict[str, Any], archive: zipfile.ZipFile, trusted: Seque
         classes=header["classes"] and tuple(header["classes"]),
         predictor=restore(header["predictor"], "", archive.read, load_estimator),
         background=background.reshape(-1, len(features)),
+        reference=reference,
+        errors=errors.reshape(-1, 2),
         grading=header["grading"] and Grading(**header["grading"]),
         cells=pd.DataFrame(cells, columns=["lon", "lat", "cell_size"]),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.errors import InputError, UnitsError, require_choice
-from geofish.core.feature import Feature
+from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.files import PathLike
 from geofish.core.quantities import identify_quantity
 from geofish.model.inputs import column_values
@@ -46,6 +46,10 @@ class Model:
     training : dict
         The number of rows, their first and last dates, the seed, and whether they are simulated.
         Also the `settings`, the features `screened_out`, and the trials of any `tuning`.
+    reference : array of (row, ocean feature and fold)
+        Training rows, against which novelty is measured.
+    errors : array of (row, 2)
+        Predictions in validation and their observations, from which intervals are made.
     """
 
     name: str
@@ -62,12 +66,19 @@ class Model:
     floor: float | None = field(repr=False)
     cells: pd.DataFrame = field(repr=False)
     training: dict[str, Any]
+    reference: np.ndarray = field(default_factory=lambda: np.empty((0, 1)), repr=False)
+    errors: np.ndarray = field(default_factory=lambda: np.empty((0, 2)), repr=False)
     # Names this very object to dask, which would otherwise hash every tree for each map.
     token: str = field(default_factory=lambda: uuid.uuid4().hex, init=False, repr=False)
 
     @property
     def feature_names(self) -> list[str]:
         return [feature.name for feature in self.features]
+
+    @property
+    def ocean_features(self) -> list[Feature]:
+        """Those that a map takes from the cube's variables."""
+        return [f for f in self.features if f.name not in COORDINATE_FEATURES and not f.levels]
 
     @property
     def shown_classes(self) -> tuple[Any, ...]:

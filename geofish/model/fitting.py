@@ -19,6 +19,7 @@ from geofish.model.methods import (
     seasons_of,
     with_ocean_for,
 )
+from geofish.model.reference import with_reference
 from geofish.model.rows import complete_rows, feature_names, rows_of
 from geofish.model.training import Context
 
@@ -79,7 +80,8 @@ def fit(
         units=units,
     )
     rows = with_ocean_for(rows, methods, cube, seed)
-    return logged(choose_and_train(rows, methods[0], Context(int(seed), threads or CPU_COUNT)))
+    trained = choose_and_train(rows, methods[0], Context(int(seed), threads or CPU_COUNT))
+    return logged(with_reference(trained, rows))
 
 
 def logged(model: Model) -> Model:

@@ -10,6 +10,8 @@ from geofish.core.files import PathLike, existing_path, shipped
 from geofish.study.forecast_recipe import ForecastRecipe
 from geofish.study.recipe import Recipe
 
+_FIELDS = ("replace", "future", "historical", "forecast", "hindcast")
+
 
 def load_recipe(
     recipe: PathLike | Mapping[str, Any], data: PathLike | None = None
@@ -79,25 +81,24 @@ def _resolved(
             for key, value in located(section).items()
         }
 
-    def replacements_located(section: Any, levels: int) -> Any:
+    def changes_located(section: Any) -> Any:
+        """Files at any depth; one of `_FIELDS` may be given by its path alone."""
         if not isinstance(section, dict):
             return section
-        if levels:
-            return {name: replacements_located(own, levels - 1) for name, own in section.items()}
-        return (
-            section | {"replace": located(as_section(section["replace"]))}
-            if "replace" in section
-            else section
-        )
+        return {
+            key: changes_located(as_section(value) if key in _FIELDS else value)
+            for key, value in located(section).items()
+        }
 
     keys = dict(keys)
-    for key, locate in {"records": located, "zones": zones_located}.items():
+    locators = {"records": located, "zones": zones_located, "indicators": zones_located}
+    for key, locate in (
+        locators | dict.fromkeys(("scenarios", "outlook"), changes_located)
+    ).items():
         if key in keys:
             keys[key] = locate(keys[key])
     if isinstance(keys.get("variables"), dict):
         keys["variables"] = {name: located(section) for name, section in keys["variables"].items()}
-    if isinstance(keys.get("scenarios"), dict):
-        keys["scenarios"] = replacements_located(keys["scenarios"], levels=2)
     if catalogs := as_list(keys.get("catalogs")):
         # A catalog goes with its recipe, wherever the data are.
         keys["catalogs"] = absolute(catalogs, folder)

@@ -30,6 +30,8 @@ HEADER = {
 ARRAYS = {
     "envelope": np.float32([[15, 25]]),
     "background": np.float32([[18]]),
+    "reference": np.float32([[15, 0], [18, 0], [25, 1]]),
+    "errors": np.empty((0, 2)),
     "cells": np.float64([[0.5, 0.5, 1]]),
     "trees/roots": np.uint32([0]),
     "trees/feature": np.uint32([0, 0, 0]),
@@ -113,7 +115,8 @@ def write_model(path, header, arrays):
 
 def test_a_model_made_of_others_opens_and_predicts(tmp_path):
     features = [{**HEADER["features"][0], "variable": name, "lag": 0} for name in ("sst", "month")]
-    arrays = {"envelope": [[15, 25], [1, 12]], "background": [[18.0, 1]], "cells": ARRAYS["cells"]}
+    arrays = {"envelope": [[15, 25], [1, 12]], "background": [[18.0, 1]]}
+    arrays |= {name: ARRAYS[name] for name in ("reference", "errors", "cells")}
     arrays |= {
         f"{folder}/{name}": array
         for folder, own in NESTED_ARRAYS.items()
