@@ -1,13 +1,105 @@
 """The attributes that say where a field came from and what was done to it."""
 
-from typing import TYPE_CHECKING, Any
+import inspect
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from geofish.core.quantities import identify_quantity
 
 if TYPE_CHECKING:
     import xarray as xr
 
-ANCILLARIES = "ancillary_variables"
+ANCILLARIES, LINEAGE = "ancillary_variables", "lineage"
+# A derivation's arguments that change how it is computed or returned, not what it is.
+NOT_SETTINGS = ("flagged", "keep", "smooth")
+AT_THE_SURFACE = {"sst": "temperature", "sss": "salinity"}
 # These describe the stored numbers of a source, and would mislead about anything made from it.
 _STALE = ("valid_min", "valid_max", "valid_range", "actual_range", "grid_mapping", "cell_measures")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Origin(NamedTuple):
+    """What a variable is made from. SST is the quantity temperature at the depth 0.
+
+    `depth` is in metres, or "bottom", or "column" for all the levels; None if it is not known.
+    """
+
+    source: str
+    variable: str
+    quantity: str | None
+    depth: float | str | None
+
+
+class Lineage(NamedTuple):
+    """`steps` are derivations with their settings.
+
+    `built` has what `build_cube` needs to make the variable called `name` again. Attributes
+    outlive arithmetic, so under any other name it says only where the values began.
+    """
+
+    origins: list[Origin]
+    steps: list[tuple[str, dict[str, Any]]]
+    name: str | None = None
+    built: dict[str, Any] | None = None
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        origins = [origin._asdict() for origin in self.origins]
+        return {LINEAGE: json.dumps(self._asdict() | {"origins": origins}, default=str)}
+
+
+def lineage_of(field: "xr.DataArray") -> Lineage:
+    if LINEAGE not in field.attrs:
+        return Lineage([_origin_of(field)], [])
+    stored = json.loads(field.attrs[LINEAGE])
+    origins = [Origin(**origin) for origin in stored["origins"]]
+    if not stored["steps"] and "depth" in field.attrs:
+        origins = [origin._replace(depth=_origin_of(field).depth) for origin in origins]
+    steps = [(name, settings) for name, settings in stored["steps"]]
+    return Lineage(origins, steps, stored["name"], stored["built"])
+
+
+def _origin_of(field: "xr.DataArray") -> Origin:
+    quantity = identify_quantity(field.name, field.attrs)
+    name, depth = quantity.name if quantity else None, field.attrs.get("depth")
+    if "depth" in field.coords:
+        depth = "column" if field["depth"].ndim else field["depth"].item()
+    elif depth is None and name in AT_THE_SURFACE:
+        depth = 0
+    return Origin(
+        str(field.attrs.get("source", "")),
+        str(field.attrs.get("source_variable", field.name)),
+        AT_THE_SURFACE.get(name or "", name),
+        depth if depth is None or isinstance(depth, str) else float(depth),
+    )
+
+
+def traced(derivation: Function) -> Function:
+    """Note a derivation in the lineage of its result, or of the first of its results."""
+    signature = inspect.signature(derivation)
+
+    @wraps(derivation)
+    def noting(*arguments: Any, **keywords: Any) -> Any:
+        result, given = derivation(*arguments, **keywords), signature.bind(*arguments, **keywords)
+        inputs = [lineage_of(v) for v in given.arguments.values() if hasattr(v, "dims")]
+        settings = {
+            key: value
+            for key, value in given.arguments.items()
+            if key not in NOT_SETTINGS and not hasattr(value, "dims")
+        }
+        lineage = Lineage(
+            [origin for each in inputs for origin in each.origins],
+            [*inputs[0].steps, (derivation.__name__, settings)],
+        )
+        if not hasattr(result, "data_vars"):
+            return result.assign_attrs(lineage.attrs)
+        name = next(iter(result.data_vars))
+        return result.assign({name: result[name].assign_attrs(lineage.attrs)})
+
+    return cast(Function, noting)
 
 
 def derived(field: "xr.DataArray", operation: str) -> dict[Any, Any]:
@@ -21,7 +113,9 @@ def with_ancillaries(field: "xr.DataArray", **ancillaries: "xr.DataArray") -> "x
     """A field with the counts, errors or flags that go with it, each called NAME_SUFFIX."""
     name = str(field.name or "value")
     named = {
-        f"{name}_{suffix}": values.assign_attrs(quantity="other")
+        f"{name}_{suffix}": values.drop_attrs(deep=False).assign_attrs(
+            {key: value for key, value in values.attrs.items() if key != LINEAGE}, quantity="other"
+        )
         for suffix, values in ancillaries.items()
     }
     marked = field.assign_attrs({ANCILLARIES: " ".join(named)}) if named else field

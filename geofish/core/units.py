@@ -102,7 +102,10 @@ def _parse(unit: str) -> Any:
     import pint
 
     try:
-        return _registry().parse_units(re.sub(r"(-?\d)", r"**\1", unit))
+        parsed = _registry().parse_units(re.sub(r"(-?\d)", r"**\1", unit))
+        # pint's decade is a logarithm, which fails only here if it divides another unit.
+        _registry().get_dimensionality(parsed)
+        return parsed
     except (pint.PintError, ValueError, TypeError):
         return None
 

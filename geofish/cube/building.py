@@ -13,7 +13,7 @@ import xarray as xr
 from geofish.core.errors import GeofishError, InputError, require_type
 from geofish.core.files import PathLike, code_digest, digest, input_stamp
 from geofish.core.grid import Grid
-from geofish.core.lineage import ancillaries_of
+from geofish.core.lineage import Lineage, ancillaries_of, lineage_of
 from geofish.core.period import Period
 from geofish.core.steps import SECONDS, spans_from
 from geofish.cube.blocks import Identity
@@ -49,12 +49,14 @@ class CubePlan:
     variables: dict[str, _Planned]
     remote: dict[str, "RemoteVariable"]
     attrs: dict[str, str] = field(default_factory=dict)
+    makings: dict[str, tuple[VariableSpec, dict[str, Any]]] = field(default_factory=dict)
 
     @property
     def dataset(self) -> xr.Dataset:
         fields = {
             name: values for own in self.variables.values() for name, values in own.dataset.items()
         }
+        fields |= {name: _with_lineage(fields[name], *own) for name, own in self.makings.items()}
         return xr.Dataset(fields, attrs=self.attrs)
 
     @property
@@ -133,16 +135,23 @@ def fetch(
 
 
 def plan_cube(
-    grid: Grid, period: Period, variables: Variables, catalogs: Iterable[PathLike] = ()
+    grid: Grid,
+    period: Period,
+    variables: Variables,
+    catalogs: Iterable[PathLike] = (),
+    changes: tuple[Any, ...] = (),
 ) -> CubePlan:
-    """Open and check every file and key. Nothing is computed or downloaded."""
+    """Open and check every file and key. Nothing is computed or downloaded.
+
+    `changes` are made to each variable's inputs, as in `VariableSpec`.
+    """
     require_type("`grid`", grid, Grid)
     require_type("`period`", period, Period)
-    plan = CubePlan({}, {}, {"step": period.step})
+    plan, catalogs = CubePlan({}, {}, {"step": period.step}), list(catalogs)
     catalog: Callable = cache(lambda: load_catalog(catalogs))
     for name, keys in variables.items():
         with naming(name):
-            spec = read_spec(name, keys, period, catalog)
+            spec = replace(read_spec(name, keys, period, catalog), changes=changes)
             if spec.entry and not spec.path:
                 from geofish.cube.fetching import RemoteVariable
 
@@ -158,7 +167,40 @@ def plan_cube(
                     "variable."
                 )
         plan.variables[name] = planned
+        plan.makings[name] = spec, _making(keys, grid, period, catalogs)
     return plan
+
+
+def _making(
+    keys: Mapping[str, Any], grid: Grid, period: Period, catalogs: list[PathLike]
+) -> dict[str, Any]:
+    """The arguments of `plan_cube` for one variable, as plain values that hold in any folder."""
+
+    def plain(key: str, value: Any) -> Any:
+        if isinstance(value, Period):
+            return {"start": value.start, "end": value.end}
+        return Path(value).expanduser().absolute() if key in ("path", "grid_file") else value
+
+    return {
+        "keys": {key: plain(key, value) for key, value in keys.items() if value is not None},
+        "grid": [*grid.box, grid.resolution],
+        "period": [period.start, period.end, period.step],
+        "catalogs": [plain("path", path) for path in catalogs],
+    }
+
+
+def _with_lineage(field: xr.DataArray, spec: VariableSpec, built: dict[str, Any]) -> xr.DataArray:
+    source = f"{built['keys'].get('path', spec.source)} {spec.file.select or ''}".strip()
+    origins = [
+        origin._replace(
+            source=source, variable=name, depth=origin.depth if spec.depth is None else spec.depth
+        )
+        for origin, name in zip(lineage_of(field).origins, spec.inputs, strict=False)
+    ]
+    steps = [(step.name, step.settings) for step in spec.derive]
+    return field.assign_attrs(
+        Lineage([] if spec.steps("grid") else origins, steps, spec.name, built).attrs
+    )
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.lineage import NOT_SETTINGS
 from geofish.cube.derived import (
     boxes,
     departures,
@@ -21,8 +22,6 @@ from geofish.cube.derived import (
 )
 
 MOST_STEPS = 20
-# The planner supplies these itself.
-_NOT_SETTINGS = ("flagged", "keep", "smooth")
 _CURRENT, _WIND = (
     tuple(f"{way}ward_{kind}" for way in ("east", "north")) for kind in ("current", "wind")
 )
@@ -137,7 +136,7 @@ def _read_step(given: Any) -> Step:
         len(DERIVATIONS[name].inputs) :
     ]
     own = {
-        parameter.name: parameter for parameter in parameters if parameter.name not in _NOT_SETTINGS
+        parameter.name: parameter for parameter in parameters if parameter.name not in NOT_SETTINGS
     }
     if not isinstance(arguments, Mapping):
         values = (

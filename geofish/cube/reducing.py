@@ -44,6 +44,8 @@ def derived_parts(
     fields: list[Any], spec: VariableSpec, *, smooth: bool = True, keep: Keep | None = None
 ) -> Parts:
     """The variable on its source's own cells and steps. A `grid` step gets the grid itself."""
+    if spec.changes:
+        fields = [c(f) if c else f for c, f in zip(spec.changes, fields, strict=True)]
     if spec.depth is not None:
         fields = [
             at_bottom(f) if isinstance(spec.depth, str) else at_depth(f, spec.depth) for f in fields

@@ -36,7 +36,10 @@ MADE_BY = ("core", "spatial", "sources", "tables", "cube")
 
 @dataclass(frozen=True)
 class VariableSpec:
-    """The keys of a recipe's variable. `inputs` are the source's variables that it reads."""
+    """The keys of a recipe's variable. `inputs` are the source's variables that it reads.
+
+    `changes` are a scenario's: a function, or None, for each input. Its `repr` names what it does.
+    """
 
     name: str
     inputs: tuple[str, ...]
@@ -52,6 +55,7 @@ class VariableSpec:
     repeat: bool = False
     partial: bool = False
     file: FileOptions = field(default_factory=FileOptions)
+    changes: tuple[Any, ...] = ()
 
     @property
     def origin(self) -> str:
@@ -114,7 +118,7 @@ class VariableSpec:
         ]
 
 
-_OWN_KEYS = {f.name for f in fields(VariableSpec)} - {"name", "inputs", "entry", "file"}
+_OWN_KEYS = {f.name for f in fields(VariableSpec)} - {"name", "inputs", "entry", "file", "changes"}
 _FILE_KEYS = set(OPTION_NAMES)
 
 

@@ -1,16 +1,18 @@
-"""Maps averaged over chosen periods, such as an El Niño year against the others."""
+"""Maps averaged over chosen periods, or over the phases of an index such as ENSO's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from geofish.core.errors import InputError, require_share, require_type
+from geofish.core.errors import InputError, listing, require_share, require_type
 from geofish.core.period import parse_when
 from geofish.core.steps import MIN_COVERAGE, Spans, format_time, time_spans
+from geofish.cube.derived.departures import anomaly
 from geofish.spatial.reduction import weighted_mean
+from geofish.spatial.weights import step_weights
 
 
 def period_means(
@@ -49,11 +51,7 @@ def period_means(
         raise InputError(f"The period '{name}' holds no step of these maps.")
     weights = csr_array(np.array([own / own.sum() for own in members.values()]))
     means = weighted_mean(maps.data, {maps.dims.index("time"): weights}, min_coverage)
-    coords = {name: values for name, values in maps.coords.items() if "time" not in values.dims}
-    dims = ["period" if dim == "time" else dim for dim in maps.dims]
-    return xr.DataArray(
-        means, {**coords, "period": np.array([*members], object)}, dims, maps.name, maps.attrs
-    )
+    return _along(maps, means, "period", members)
 
 
 def _steps_in(spans: Spans, period: Any) -> np.ndarray:
@@ -72,3 +70,55 @@ def _steps_in(spans: Spans, period: Any) -> np.ndarray:
             "Shorten it."
         )
     return (spans.starts >= start) & (spans.starts < stop)
+
+
+def composites(
+    maps: xr.DataArray,
+    index: xr.DataArray,
+    threshold: float = 0.5,
+    names: tuple[str, str] = ("high", "low"),
+) -> xr.DataArray:
+    """The lazy mean departure from the season's usual map while an index is high, and while low.
+
+    El Niño peaks around December, so plain means would mostly show the season. The result lies
+    along `phase`, and its `steps` count those in each.
+
+    Parameters
+    ----------
+    index : a series without a place, such as the ONI
+    threshold : float
+        The index is high from this up, and low from its negative down.
+    """
+    require_type("`maps`", maps, xr.DataArray)
+    require_type("`index`", index, xr.DataArray, "a series, as open_field gives")
+    if "time" not in maps.dims or index.dims != ("time",):
+        raise InputError(
+            f"The maps have the dimensions {listing(maps.dims)}, and the index "
+            f"{listing(index.dims)}; "
+            "expected maps with a `time`, and an index with nothing else."
+        )
+    if not 0 < threshold < np.inf or len(set(names)) != 2:
+        raise InputError("Expected a `threshold` above 0, and two different `names`.")
+    spans = time_spans(maps)
+    level = weighted_mean(index.values, {0: step_weights(index, spans)}, MIN_COVERAGE)
+    phases = np.array([level >= np.float32(threshold), level <= -np.float32(threshold)])
+    for name in [name for name, own in zip(names, phases, strict=True) if not own.any()]:
+        raise InputError(
+            f"The index is never {name} (beyond ±{threshold:g}) in these maps' times. Lower the "
+            "`threshold`, or use a longer period."
+        )
+    departures, axis = anomaly(maps, smooth=False), maps.dims.index("time")
+    weights = csr_array(phases / phases.sum(axis=1, keepdims=True))
+    means = weighted_mean(departures.transpose(*maps.dims).data, {axis: weights}, MIN_COVERAGE)
+    label = f"departure of the {maps.attrs.get('long_name', maps.name)} from its usual season"
+    result = _along(maps, means, "phase", names).assign_attrs(long_name=label)
+    return result.assign_coords(steps=("phase", phases.sum(axis=1))).rename("composite")
+
+
+def _along(maps: xr.DataArray, means: Any, dim: str, labels: Iterable[str]) -> xr.DataArray:
+    """`means` have this dimension in the place of the maps' time."""
+    coords = {name: values for name, values in maps.coords.items() if "time" not in values.dims}
+    dims = [dim if own == "time" else own for own in maps.dims]
+    return xr.DataArray(
+        means, {**coords, dim: np.array([*labels], object)}, dims, maps.name, maps.attrs
+    )

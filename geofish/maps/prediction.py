@@ -1,6 +1,5 @@
 """`predict`: a model applied to every sea cell of a cube, or every row of a table."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from geofish.core.errors import require_type
 from geofish.maps.applying import class_labels, on_cells, on_rows, table_matrix
 from geofish.maps.layers import Layers, feature_layers
 from geofish.model.fitted import Model
-from geofish.predictors.combined import Grouped
 
 
 def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any:
@@ -32,25 +30,10 @@ def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any
 
 
 def predict_layers(model: Model, layers: Layers) -> xr.DataArray:
-    attrs = {"long_name": f"predicted {model.description}", **model.attrs}
     result = on_cells(model.evaluate, layers, class_labels(model), model.token)
-    return result.rename("prediction").assign_attrs(attrs)
+    return result.rename("prediction").assign_attrs(prediction_attrs(model))
 
 
-def extrapolation(model: Model, layers: Layers) -> xr.DataArray:
-    """1 where a feature lies outside its training range, 0 where none does, NaN off the map."""
-    flags = on_cells(partial(_is_outside, model), layers, {}, f"outside-{model.token}")
-    return flags.rename("extrapolated").assign_attrs(
-        long_name="1 where a feature is outside its range in the training records", units="1"
-    )
-
-
-def _is_outside(model: Model, matrix: np.ndarray) -> np.ndarray:
-    """A group's own model knows only that group's range."""
-
-    def beyond(rows: np.ndarray, envelope: np.ndarray) -> Any:
-        return ((rows < envelope[:, 0]) | (rows > envelope[:, 1])).any(axis=1)
-
-    if isinstance(grouped := model.predictor, Grouped):
-        return grouped.by_member(lambda n, rows: beyond(rows, grouped.envelopes[n]), matrix)
-    return beyond(matrix, model.envelope)
+def prediction_attrs(model: Model) -> dict[str, Any]:
+    usual = model.training.get("mean", np.nan)
+    return {"long_name": f"predicted {model.description}", **model.attrs, "training_mean": usual}

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.period import When
+from geofish.model.coverage import Splits, coverage_table, intervals_in, with_errors
 from geofish.model.design import BASELINE, MEAN, SELECTED, Design, design_comparison
 from geofish.model.fitted import Model
 from geofish.model.fitting import logged
 from geofish.model.independent import INDEPENDENT, OWN_YEAR
 from geofish.model.reference import with_reference
-from geofish.model.scoring import Held, criterion
+from geofish.model.scoring import criterion
 from geofish.model.trials import Trials
 from geofish.validation.intervals import Gain, paired_gain
 from geofish.validation.metrics import likeliest
@@ -158,6 +159,12 @@ def compare(
     splits, judged = trials.splits(), "test" if "test" in design.split else "validation"
     model, rows = trials.models[trials.selected], design.rows
     training, folds = rows.take(design.is_training), design.schemes["validation"]
+    models = {
+        name: with_errors(with_reference(each, training, folds), splits[name, "validation"])
+        for name, each in trials.models.items()
+    }
+    intervals = intervals_in(splits, models | {SELECTED: models[trials.selected]})
+    scores = design.judge.table(splits, class_labels(model), trials.fitted_folds())
 
     def gains_over(baseline: str, split: str = judged) -> dict[str, Gain]:
         other = splits[baseline, split]
@@ -178,15 +185,12 @@ def compare(
             own, splits[BASELINE, judged], rows.cell[own.rows], seed
         )
     return Comparison(
-        models={
-            name: logged(with_reference(each, training, folds))
-            for name, each in trials.models.items()
-        },
+        models={name: logged(each) for name, each in models.items()},
         selected=trials.selected,
         criterion=criterion(design.validation.metric, rows.is_classification)[0],
         table=design.table.assign(split=design.split),
-        metrics=design.judge.table(splits, class_labels(model), trials.fitted_folds()),
-        predictions=_predictions(design, splits, model),
+        metrics=pd.concat([scores, coverage_table(splits, intervals)], ignore_index=True),
+        predictions=_predictions(design, splits, model, intervals),
         schemes={split: folds.description for split, folds in design.schemes.items()},
         group=design.group,
         gains=gains_over(BASELINE),
@@ -204,7 +208,7 @@ def class_labels(model: Model) -> list[str]:
     return [str(c) for c in model.shown_classes] or ["0", "1"] * (model.classes is not None)
 
 
-def _predictions(design: Design, splits: dict[tuple[str, str], Held], model: Model) -> pd.DataFrame:
+def _predictions(design: Design, splits: Splits, model: Model, intervals: dict) -> pd.DataFrame:
     table, groups = design.table, design.judge.groups
     dating = ("time", "time_end") if "time" in table else ("year", "quarter", "month", "day")
     keys = {k: table[k].array for k in (*dating, OWN_YEAR, "lon", "lat", "cell_size") if k in table}
@@ -217,6 +221,8 @@ def _predictions(design: Design, splits: dict[tuple[str, str], Held], model: Mod
                 "predicted": likeliest(held.predicted),
                 **dict(zip(labels, held.predicted.T, strict=True)),
             }
+        if (name, split) in intervals:
+            values |= dict(zip(("low", "high"), intervals[name, split].T, strict=True))
         columns = {
             "model": name,
             "group": "all" if groups is None else np.asarray(groups)[held.rows],

@@ -11,7 +11,11 @@ from geofish.attribution.summaries import importance
 from geofish.core.errors import listing
 from geofish.core.grid import format_lat, format_lon
 from geofish.core.steps import CYCLES
-from geofish.maps.scenarios import describe_change, felt_by
+from geofish.report.projections.findings import (
+    describe_projection,
+    further_findings,
+    skill_findings,
+)
 from geofish.report.spatial import Effects, term_sizes
 from geofish.report.study import Study, amount, format_number, model_label, percent
 from geofish.report.summary import WHOLE, Summary
@@ -40,16 +44,14 @@ def list_findings(study: Study, summary: Summary) -> list[Finding]:
         derived.append(Finding(f"The year {study.year}", _year(study, summary)))
     for index, name in enumerate(study.scenarios, 1):
         derived.append(Finding(f"Scenario “{name}”", _scenario(study, summary, name, index)))
+    derived += map(Finding._make, further_findings(study, summary))
     if not study.comparison.gain_over_mean.low > 0:
         derived = [
             Finding(topic, f"Unproven, as the model has shown no skill. {text}")
             for topic, text in derived
         ]
-    topics = (
-        ["Skill"]
-        if len(study.comparisons) == 1
-        else ["Skill with measured features", "Skill of the maps"]
-    )
+    topics = ["Skill", "Skill of the maps"][: len(study.comparisons)]
+    topics[0] += study.projection.first_comparison * (len(topics) > 1)
     skill = [
         Finding(t, describe_skill(study, c)) for t, c in zip(topics, study.comparisons, strict=True)
     ]
@@ -60,14 +62,8 @@ def list_findings(study: Study, summary: Summary) -> list[Finding]:
     )
     if study.comparison.independent_gains:
         skill.append(Finding("Independent period", describe_independent(study)))
+    skill += map(Finding._make, skill_findings(study))
     return [*skill, *derived, Finding("Limits", _limits(study, summary))]
-
-
-def describe_scenario(study: Study, name: str) -> str:
-    alike: dict[str, list[str]] = {}
-    for variable, change in study.scenarios[name].items():
-        alike.setdefault(describe_change(change, study.unit_of(variable)), []).append(variable)
-    return "; ".join(f"{' and '.join(variables)} {change}" for change, variables in alike.items())
 
 
 def describe_curve(curve: pd.Series, unit: str) -> str:
@@ -200,7 +196,7 @@ def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
     sign = "+" if becomes >= was else "−"
     relative = f" ({sign}{percent(abs(becomes / was - 1))})" if was > 0 else ""
     sentences = [
-        f"With {describe_scenario(study, name)}, the mean {study.outcome} in the fished area "
+        f"With {study.scenarios[name].description}, the mean {study.outcome} in the fished area "
         f"goes from {format_number(was)}{f' in {study.reference}' * bool(other)} to "
         f"{amount(becomes, study.unit)}{relative}."
     ]
@@ -210,23 +206,7 @@ def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
     for word, amounts in (("gain", by_row), ("loss", -by_row)):
         if band := _largest_band(study, amounts):
             sentences.append(f"The main {word} is {band}.")
-    novel, usual = (
-        summary.mean(summary.extrapolated[WHOLE][i], summary.fished) for i in (index, 0)
-    )
-    sentences.append(
-        f"In {percent(novel)} of the fished area and time ({percent(usual)} in the baseline) "
-        "conditions are outside the training range, where the model is untested."
-    )
-    if unfelt := set(study.scenarios[name]) - set(felt_by(study.model, study.scenarios[name])):
-        sentences.append(f"The selected model does not use {listing(sorted(unfelt))}.")
-    variables = dict.fromkeys(
-        feature.variable
-        for feature in study.model.features
-        if feature.variable in study.cube.data_vars
-    )
-    if fixed := [variable for variable in variables if variable not in study.scenarios[name]]:
-        sentences.append(f"Held fixed: {listing(fixed)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *describe_projection(study, summary, name)])
 
 
 def _limits(study: Study, summary: Summary) -> str:
@@ -234,7 +214,7 @@ def _limits(study: Study, summary: Summary) -> str:
     outside = summary.mean(summary.extrapolated[WHOLE][0])
     text = (
         f"{percent(unfished)} of the mapped sea has no record, so the model is untested "
-        f"there, and {percent(outside)} is outside the training range."
+        f"there, and in {percent(outside)} the model extrapolates."
     )
     if unsampled := [calendar.month_name[month] for month in study.months_without_records]:
         text += f" No training record is from {listing(unsampled)}; "

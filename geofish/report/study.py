@@ -1,6 +1,5 @@
 """All that a report is made from, and the words for it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,8 @@ from geofish.model.design import BASELINE, MEAN, SELECTED
 from geofish.model.fitted import Model
 from geofish.model.independent import INDEPENDENT
 from geofish.records.placing import describe_dates, is_dated, record_spans
+from geofish.report.projections.results import Projection
+from geofish.scenarios.perturbing import Scenario
 from geofish.spatial.weights import step_weights
 
 METRIC_LABELS = {
@@ -58,7 +59,7 @@ class Study:
     maps: xr.Dataset
     zones: Any
     zonal_means: Any
-    scenarios: Mapping[str, Mapping[str, Mapping[str, Any]]]
+    projection: Projection
     reference: str
     year: int | None
     shown_models: list[str]
@@ -71,6 +72,10 @@ class Study:
     @property
     def comparison(self) -> Comparison:
         return self.comparisons[-1]
+
+    @property
+    def scenarios(self) -> dict[str, Scenario]:
+        return self.projection.scenarios
 
     @property
     def model(self) -> Model:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from geofish.attribution.response import response_curve
 from geofish.core import progress
 from geofish.core.steps import all_seasons, season_of, season_spans, timing_of, year_of
-from geofish.maps.scenarios import felt_by, project
+from geofish.maps.projection import BASELINE_SCENARIO, projected
 from geofish.model.independent import INDEPENDENT
 from geofish.model.inputs import column_values
 from geofish.records.aggregating import heat_map
@@ -26,6 +26,7 @@ MIN_SHARE_OF_STEPS = 0.5
 # A mean map is hatched where at least this share of its steps is extrapolated.
 HATCHED_FROM = 0.1
 WHOLE = "whole"
+_OF_TRUST = ("applicable", "uncertainty", "change_uncertainty")
 # Means over sets of steps, by name: WHOLE, ("quarter", 1), ("month", 1), or a period.
 Means = dict[Any, np.ndarray]
 
@@ -35,11 +36,14 @@ class Summary:
     """Maps of means over time, NaN on land.
 
     Those of `prediction`, of `extrapolated` (the share of steps) and of each of the `models` shown
-    are (scenario, lat, lon). `series` has each variable's mean over the area.
+    are (scenario, lat, lon). So are those of `trust`, and for each feature, the share of steps in
+    which it is to `blame`. `series` has each variable's mean over the area.
     """
 
     prediction: Means
     extrapolated: Means
+    blame: np.ndarray
+    trust: dict[str, np.ndarray]
     models: dict[str, Means]
     observed: Means
     fished: np.ndarray
@@ -64,11 +68,12 @@ def summarise(study: Study) -> Summary:
     fields = [maps["prediction"], maps["extrapolated"], *(_maps_of(study, name) for name in others)]
     windows = [_windows(study, field) for field in fields]
     planes = {name: field for name, field in variables.items() if "lat" in field.dims}
-    windows += [{WHOLE: np.ones(_steps(field).size, bool)} for field in planes.values()]
+    whole = _trust(maps) | {("mean", name): field for name, field in planes.items()}
+    windows += [{WHOLE: np.ones(_steps(field).size, bool)} for field in whole.values()]
     bands = np.diff(np.sin(np.radians(study.grid.lat_edges)))
     computed, fished, series = progress.compute(
         "Summarising",
-        [_time_means(f, w) for f, w in zip([*fields, *planes.values()], windows, strict=True)],
+        [_time_means(f, w) for f, w in zip([*fields, *whole.values()], windows, strict=True)],
         maps["fished"].data,
         {name: _area_means(field, bands) for name, field in variables.items() if timing_of(field)},
     )
@@ -77,16 +82,17 @@ def summarise(study: Study) -> Summary:
     )
     on_map, training = np.isfinite(prediction[WHOLE][0]), rows_in(comparison, "train")
     by_model = {comparison.selected: prediction, **dict(zip(others, rest, strict=False))}
+    means = {key: own[WHOLE] for key, own in zip(whole, rest[len(others) :], strict=True)}
     return Summary(
+        blame=np.array([means[number] for number in range(len(model.features))]),
+        trust={name: means[name] for name in _OF_TRUST if name in means},
         prediction=prediction,
         extrapolated=extrapolated,
         models={name: by_model[name] for name in study.shown_models or [comparison.selected]},
         observed=_observed(study),
         fished=fished > 0,
         area=bands[:, None] * _share_of_cells(study),
-        predictors={
-            name: means[WHOLE] for name, means in zip(planes, rest[len(others) :], strict=True)
-        },
+        predictors={name: means["mean", name] for name in planes},
         series={
             n: pd.Series(v.ravel(), variables[n][timing_of(variables[n])].to_index())
             for n, v in series.items()
@@ -105,14 +111,15 @@ def summarise(study: Study) -> Summary:
 
 def _maps_of(study: Study, name: str) -> xr.DataArray:
     """Another model's maps; a scenario that it does not feel leaves them as they are."""
-    model = study.comparison.models[name]
-    felt = {
-        key: own for key, changes in study.scenarios.items() if (own := felt_by(model, changes))
-    }
-    maps = top_class(project(model, study.cube, felt)["prediction"])
-    return maps.sel(
-        scenario=[key if key in felt else "baseline" for key in study.maps["scenario"].values]
-    )
+    cubes = {BASELINE_SCENARIO: study.cube} | {n: own.cube for n, own in study.scenarios.items()}
+    return top_class(projected(study.comparison.models[name], cubes)["prediction"])
+
+
+def _trust(maps: xr.Dataset) -> dict[Any, xr.DataArray]:
+    """The maps of trust that there are, and by each feature's number, where it is to blame."""
+    found: dict[Any, xr.DataArray] = {name: maps[name] for name in _OF_TRUST if name in maps}
+    numbers = maps["blame"].attrs["flag_values"]
+    return found | {number: (maps["blame"] == number) * maps["extrapolated"] for number in numbers}
 
 
 def _steps(field: xr.DataArray) -> np.ndarray:

@@ -17,14 +17,15 @@ from geofish.spatial.zones.coverage import coverage_of
 from geofish.spatial.zones.globe import area_km2, extent, within_km
 from geofish.spatial.zones.reading import read_zones
 from geofish.spatial.zones.statistics import DISTANCE, require_inside, zonal_stats
-from geofish.study.recipe import GridSection, Kind, ZonesSection
+from geofish.study.recipe import GridSection, Kind
+from geofish.study.sections import ZonesSection
 
 _OF_A_COAST = ("km", "from_km", "within", "land", "overlap")
 
 
 def with_zones(recipe: Kind) -> tuple[Kind, dict[str, Any]]:
     """The recipe with any grid given bounds, and each set of its zones."""
-    sets = {name: _zones_of(section) for name, section in recipe.zone_sets().items()}
+    sets = {name: zones_of(section) for name, section in recipe.zone_sets().items()}
     if recipe.grid is None:
         return recipe, sets
     if recipe.grid.west is None:
@@ -38,7 +39,7 @@ def with_zones(recipe: Kind) -> tuple[Kind, dict[str, Any]]:
     return recipe, sets
 
 
-def _zones_of(section: ZonesSection) -> Any:
+def zones_of(section: ZonesSection) -> Any:
     keys = section.keys("partial")
     keys |= {
         key: read_zones(keys[key].pop("path"), **keys[key])

@@ -7,17 +7,17 @@ import pandas as pd
 import xarray as xr
 
 from geofish.core.errors import InputError, RecipeError, require_choice
-from geofish.core.feature import COORDINATE_FEATURES, Feature
+from geofish.core.feature import COORDINATE_FEATURES, POSITION, Feature
 from geofish.model.design import Design, design_comparison
 from geofish.model.inputs import column_values
-from geofish.model.options import Fitting
+from geofish.model.options import Fitting, Method
 from geofish.model.rows import OUTCOMES
 from geofish.records.matching import list_features
 from geofish.study.recipe import Recipe
 
 
 def comparisons_of(recipe: Recipe, cube: xr.Dataset) -> list[dict[str, Any]]:
-    """For the recipe's features, then for any `map_features`."""
+    """For the recipe's features; then for the maps, if those need other features."""
     lags = {name: variable.lags for name, variable in recipe.variables.items()}
     features = recipe.features
     if features is None:
@@ -48,7 +48,30 @@ def comparisons_of(recipe: Recipe, cube: xr.Dataset) -> list[dict[str, Any]]:
     if names := recipe.map_features:
         models = {name: _kept_to(keys, names) for name, keys in models.items()}
         comparisons.append(_kept_to(common, names) | {"features": names, "models": models})
+    if recipe.scenarios and not recipe.keep_position:
+        last = comparisons[-1]
+        if (unplaced := _without_position(last)) != last:
+            comparisons[1:] = [unplaced]
     return comparisons
+
+
+def _without_position(keys: dict[str, Any]) -> dict[str, Any]:
+    """A spatial learner cannot do without it; if no other is left, XGBoost serves."""
+
+    def unplaced(own: dict[str, Any]) -> dict[str, Any]:
+        names = own.get("features") or keys["features"]
+        kept = [name for name in names if name not in POSITION]
+        if kept == names:
+            return own
+        return _kept_to(own, kept) | ({"features": kept} if "features" in own else {})
+
+    models = {
+        name: unplaced(own)
+        for name, own in keys["models"].items()
+        if not Method(**{"model": name} | own).wants("place")
+        and set(own.get("features") or keys["features"]) - set(COORDINATE_FEATURES)
+    }
+    return unplaced(keys) | {"models": models or {"xgboost": {}}}
 
 
 def _kept_to(keys: dict[str, Any], features: list[str]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 
 from geofish.core.feature import COORDINATE_FEATURES
-from geofish.core.files import files_in, output_stamp, read_json, remove_folder, write_json
 from geofish.core.steps import CYCLES
 from geofish.model.agreement import agreement
 from geofish.model.comparison import Comparison, compare
@@ -19,8 +18,8 @@ from geofish.records.exporting import as_text, write_table
 from geofish.records.matching import match
 from geofish.records.placing import holds_numbers
 from geofish.study.measured import measured_columns, require_alike, with_measured
+from geofish.study.outputs import kept
 from geofish.study.planning import StudyPlan
-from geofish.study.recipe import OF_THE_CUBE, Recipe
 from geofish.validation.intervals import Gain
 
 _TABLES = ("table", "metrics", "predictions")
@@ -57,8 +56,9 @@ class Fitted(NamedTuple):
     matched: pd.DataFrame
 
 
-def output_names(recipe: Recipe) -> list[str]:
-    names = [name + end for end in _endings(recipe) for name in (*recipe.models, SELECTED)]
+def output_names(plan: StudyPlan) -> list[str]:
+    recipe, pairs = plan.recipe, zip(plan.endings, plan.comparisons, strict=True)
+    names = [name + end for end, keys in pairs for name in (*keys["models"], SELECTED)]
     return [
         "metrics.csv",
         "predictions.csv",
@@ -69,28 +69,14 @@ def output_names(recipe: Recipe) -> list[str]:
 
 def fitted(plan: StudyPlan, cube: xr.Dataset, key: str, folder: Path) -> Fitted:
     """The comparisons of models, from `folder` if it holds those with this key."""
-    summary = read_json(folder / "summary.json")
-    if summary.get("key") != key or summary["stamp"] != output_stamp(files_in(folder / "results")):
-        remove_folder(folder)
-        summary = {
-            "comparisons": _save(_compared(plan, cube), plan, folder / "results"),
-            "key": key,
-        }
-        write_json(
-            folder / "summary.json", summary | {"stamp": output_stamp(files_in(folder / "results"))}
-        )
-    return _load(folder, plan.recipe)
+    summaries = kept(folder, key, lambda results: _save(_compared(plan, cube), plan, results))
+    return _load(folder / "results", plan, summaries)
 
 
-def copy_outputs(folder: Path, recipe: Recipe, destination: Path) -> None:
-    for name in output_names(recipe):
+def copy_outputs(folder: Path, plan: StudyPlan, destination: Path) -> None:
+    for name in output_names(plan):
         (destination / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(folder / "results" / name, destination / name)
-
-
-def _endings(recipe: Recipe) -> list[str]:
-    """What each comparison adds to its models' names."""
-    return ["", OF_THE_CUBE] if recipe.map_features else [""]
 
 
 def _compared(plan: StudyPlan, cube: xr.Dataset) -> Fitted:
@@ -122,7 +108,7 @@ def _compared(plan: StudyPlan, cube: xr.Dataset) -> Fitted:
 
 
 def _save(results: Fitted, plan: StudyPlan, folder: Path) -> list[dict[str, Any]]:
-    recipe, pairs = plan.recipe, list(zip(_endings(plan.recipe), results.comparisons, strict=True))
+    recipe, pairs = plan.recipe, list(zip(plan.endings, results.comparisons, strict=True))
     for end, comparison in pairs:
         for name, model in {**comparison.models, SELECTED: comparison.model}.items():
             levels = {n: v for n, v in recipe.categorical.items() if v and n in model.levels}
@@ -165,15 +151,13 @@ def _write_private(table: pd.DataFrame, path: Path) -> None:
     table.to_parquet(path, index=False)
 
 
-def _load(folder: Path, recipe: Recipe) -> Fitted:
-    results, comparisons = folder / "results", []
-    for end, own in zip(
-        _endings(recipe), read_json(folder / "summary.json")["comparisons"], strict=True
-    ):
+def _load(results: Path, plan: StudyPlan, summaries: list[dict[str, Any]]) -> Fitted:
+    comparisons = []
+    for end, wanted, own in zip(plan.endings, plan.comparisons, summaries, strict=True):
         tables = {name: pd.read_parquet(results / f"{name}{end}.parquet") for name in _TABLES}
         tables["table"].attrs = own["attrs"]
         gains = {name: {key: Gain(*gain) for key, gain in own[name].items()} for name in _GAINS}
-        models = {n: load_model(results / "models" / f"{n}{end}.geofish") for n in recipe.models}
+        models = {n: load_model(results / "models" / f"{n}{end}.geofish") for n in wanted["models"]}
         keys: Any = {name: own[name] for name in _PLAIN} | tables | gains
         comparisons.append(Comparison(models=models, **keys))
     return Fitted(

@@ -35,7 +35,8 @@ from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.sources.profiles import holds_profiles, read_profiles
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
-from geofish.study.recipe import RecordsSection, ShapesSection, VariableSection
+from geofish.study.recipe import RecordsSection, VariableSection
+from geofish.study.sections import ShapesSection
 from geofish.tables.cells import plain_name
 from geofish.tables.files import TABLE_SUFFIXES
 

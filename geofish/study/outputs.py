@@ -1,7 +1,7 @@
 """A run's output folder: geofish replaces only what it wrote, and only when all is ready."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,17 @@ class OutputFolder:
         return output_stamp(
             [file for name in (*names, *STORES) for file in files_in(self.root / name)]
         )
+
+
+def kept(folder: Path, key: str, make: Callable[[Path], Any]) -> Any:
+    """What `make` gave, as JSON, if the files that it wrote are still those of this key."""
+    summary = read_json(folder / "summary.json")
+    if summary.get("key") != key or summary["stamp"] != output_stamp(files_in(folder / "results")):
+        remove_folder(folder)
+        made = make(folder / "results")
+        stamp = output_stamp(files_in(folder / "results"))
+        write_json(folder / "summary.json", {"key": key, "stamp": stamp, "made": made})
+    return read_json(folder / "summary.json")["made"]
 
 
 def _is_one_of(path: Path, hashes: Iterable[str]) -> bool:

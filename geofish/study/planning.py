@@ -1,8 +1,7 @@
 """Everything that can be checked about a recipe before any long work."""
 
-import logging
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from geofish.core.errors import InputError, RecipeError, listing, require_choice
+from geofish.core.errors import RecipeError, listing, require_choice
 from geofish.core.feature import COORDINATE_FEATURES, POSITION, Feature
 from geofish.core.files import input_stamp
 from geofish.core.period import parse_when
@@ -19,7 +18,6 @@ from geofish.cube.building import CubePlan, plan_cube
 from geofish.cube.specs import read_spec
 from geofish.cube.temporal import climatology
 from geofish.maps.layers import require_seasons_within
-from geofish.maps.scenarios import BASELINE_SCENARIO, check_scenarios, perturb
 from geofish.model.design import Design
 from geofish.model.methods import inputs_of
 from geofish.records.ledger import quietly
@@ -29,23 +27,22 @@ from geofish.sources.catalog import load_catalog
 from geofish.study.comparisons import comparisons_of, rehearsed
 from geofish.study.measured import measured_columns, with_measured
 from geofish.study.observations import study_records
-from geofish.study.recipe import CubeRecipe, Kind, Recipe
-
-log = logging.getLogger("geofish")
+from geofish.study.projection_planning import ProjectionPlan, plan_projection
+from geofish.study.recipe import OF_THE_CUBE, WITHOUT_POSITION, CubeRecipe, Kind, Recipe
 
 
 @dataclass(frozen=True)
 class StudyPlan:
     """A lazy cube, the records that lie in it, and the comparisons that will be made.
 
-    `runs` has the cubes that scenarios swap in. `comparisons` has the arguments of `compare`: for
-    the recipe's features, then for any `map_features`. The last draws the maps. `design` is the
+    `comparisons` has the arguments of `compare`: for the recipe's features, then for the maps if
+    those need others. The last draws the maps. `design` is the
     first, as far as the records alone can tell.
     """
 
     recipe: Recipe
     cube: CubePlan
-    runs: dict[str, CubePlan]
+    projection: ProjectionPlan
     records: pd.DataFrame
     independent: pd.DataFrame | None
     zones: Any
@@ -56,11 +53,8 @@ class StudyPlan:
     @property
     def features(self) -> list[str]:
         """Of all the models."""
-        return list(
-            dict.fromkeys(
-                [*inputs_of(self.design.methods.values()), *(self.recipe.map_features or ())]
-            )
-        )
+        of_maps = self.comparisons[-1]["features"] if len(self.comparisons) > 1 else ()
+        return list(dict.fromkeys([*inputs_of(self.design.methods.values()), *of_maps]))
 
     @property
     def lags(self) -> dict[str, list[int]]:
@@ -81,6 +75,17 @@ class StudyPlan:
         return climatology(cube, step).drop_dims("time", errors="ignore").assign_attrs(step=step)
 
     @property
+    def endings(self) -> list[str]:
+        """What each comparison adds to its models' names."""
+        return ["", OF_THE_CUBE if self.recipe.map_features else WITHOUT_POSITION][
+            : len(self.comparisons)
+        ]
+
+    @property
+    def runs(self) -> dict[str, CubePlan]:
+        return self.projection.cubes
+
+    @property
     def cubes(self) -> list[CubePlan]:
         return [self.cube, *self.runs.values()]
 
@@ -99,13 +104,13 @@ def with_area(recipe: Kind) -> tuple[Kind, dict[str, Any]]:
     return with_zones(recipe)
 
 
-def plan_recipe_cube(recipe: CubeRecipe, variables: dict[str, Any] | None = None) -> CubePlan:
+def plan_recipe_cube(recipe: CubeRecipe) -> CubePlan:
     if not recipe.variables:
         raise RecipeError("The recipe has no `variables`, so there is no cube to build.")
     plan = plan_cube(
         recipe.grid.value(),
         recipe.period.value(),
-        variables or recipe.variable_keys(),
+        recipe.variable_keys(),
         recipe.catalogs,
     )
     plan.attrs["title"] = recipe.title
@@ -128,7 +133,7 @@ def plan_study(recipe: Recipe) -> StudyPlan:
     stamp = [input_stamp(file) for file in recipe.zone_files()]
     recipe, zone_sets = with_area(recipe)
     zones = zone_sets.get("")
-    cube, runs = plan_recipe_cube(recipe), _plan_runs(recipe)
+    cube = plan_recipe_cube(recipe)
     comparisons = comparisons_of(recipe, cube.dataset)
     stamp += [input_stamp(file) for file in recipe.record_files()]
     records, independent = study_records(recipe, zones)
@@ -139,39 +144,13 @@ def plan_study(recipe: Recipe) -> StudyPlan:
     # The rows that are left out here are counted when the models are fitted.
     with quietly():
         designs = [rehearsed(measured, others, recipe, keys) for keys in comparisons]
+    projection = plan_projection(recipe, cube.dataset, designs[-1], zones)
     plan = StudyPlan(
-        recipe, cube, runs, records, independent, zones, stamp, comparisons, designs[0]
+        recipe, cube, projection, records, independent, zones, stamp, comparisons, designs[0]
     )
     list_features(cube.dataset, list(plan.lags), plan.lags)
     _check_maps(plan, designs[-1])
     return plan
-
-
-def _plan_runs(recipe: Recipe) -> dict[str, CubePlan]:
-    runs = {}
-    for name, variables in recipe.run_keys().items():
-        try:
-            runs[name] = plan_recipe_cube(recipe, variables)
-            _require_shared_reference(recipe, name, variables)
-        except InputError as error:
-            raise InputError(f"Scenario '{name}': {error}") from None
-    return runs
-
-
-def _require_shared_reference(recipe: Recipe, scenario: str, variables: dict[str, Any]) -> None:
-    catalog = cache(lambda: load_catalog(recipe.catalogs))
-    for name, keys in variables.items():
-        own = recipe.scenarios[scenario][name].replace
-        if (
-            own
-            and own.derive is None
-            and read_spec(name, keys, recipe.period.value(), catalog).references
-        ):
-            raise RecipeError(
-                f"'{name}' is a departure from its own mean, so another run's would hide how the "
-                "runs differ. Use `add`, or give `replace` a `derive` with years that both runs "
-                "share."
-            )
 
 
 def _check_maps(plan: StudyPlan, design: Design) -> None:
@@ -199,36 +178,24 @@ def _check_maps(plan: StudyPlan, design: Design) -> None:
         require_choice(
             f"level of {feature.name}", level_name(recipe.categorical[feature.name]), feature.levels
         )
-    _check_scenarios(plan, design, used)
     report = recipe.report
     for name in filter(None, (*report.models, *(report.explained or ()), report.geoshapley)):
         require_choice("model of the report", name, recipe.models)
+        if name not in design.methods:
+            raise RecipeError(
+                f"The report's model {name} needs position, but the maps of a study with scenarios "
+                "are drawn without. Name another, or set `keep_position: true`."
+            )
     if report.geoshapley and not set(POSITION) <= set(
         inputs_of([design.methods[report.geoshapley]])
     ):
         raise RecipeError(
             f"GeoShapley needs the place, which {report.geoshapley} does not use. Add lon and lat "
-            "to its features, or name a spatial learner."
+            "to its features, or name a spatial learner; with scenarios, set `keep_position: true`."
         )
     if recipe.report.year is not None:
         has_series = any("time" in plan.ocean(cube)[name].dims for name in used if name in cube)
         _check_year(recipe, recipe.report.year, max(f.lag for f in features), has_series)
-
-
-def _check_scenarios(plan: StudyPlan, design: Design, used: list[str]) -> None:
-    recipe, cube = plan.recipe, plan.cube.dataset
-    scenarios = recipe.scenario_changes({name: run.dataset for name, run in plan.runs.items()})
-    check_scenarios(scenarios, list(recipe.variables), used)
-    for name, changes in scenarios.items():
-        perturb(cube, changes)
-        for label, method in design.methods.items():
-            if not set(changes) & {
-                Feature.from_name(own).variable for own in method.features or ()
-            }:
-                log.warning(
-                    "The run will stop if %s is selected: it cannot feel '%s'.", label, name
-                )
-    require_choice("reference", recipe.reference, [BASELINE_SCENARIO, *scenarios])
 
 
 def _check_year(recipe: Recipe, year: int, lag: int, has_series: bool) -> None:

@@ -8,23 +8,20 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import (
     BeforeValidator,
     Field,
-    TypeAdapter,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from geofish.core.documents import Number, Section, Text, When, as_list, merged
-from geofish.core.errors import require_choice
+from geofish.core.documents import Number, Section, Text, as_list
 from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.files import existing_path, find_files
 from geofish.core.grid import Grid, parse_resolution
 from geofish.core.period import Period
-from geofish.model.options import Fitting, Grades, Method, Names, Share, Validation
+from geofish.model.options import Fitting, Grades, Method, Names, Validation
+from geofish.study.projection_sections import Projecting
+from geofish.study.sections import VariableSection, Years, ZonesSection, as_years
 
-MOST_SCENARIOS = 100
-MOST_LAG = 1000
 _BOUNDS = ("west", "east", "south", "north")
 _RESERVED = {
     *COORDINATE_FEATURES,
@@ -33,8 +30,8 @@ _RESERVED = {
 }
 
 
-# Ends the names of the models that are fitted to `map_features`.
-OF_THE_CUBE = "_cube"
+# These end the names of the models that are fitted to `map_features`, or for scenarios.
+OF_THE_CUBE, WITHOUT_POSITION = "_cube", "_no_position"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
@@ -45,18 +42,6 @@ def _require_file_names(kind: str, names: Mapping[str, Any]) -> None:
                 f"Cannot call a {kind} '{name}'; expected a letter, then letters, digits or "
                 "underscores, differing from the other names by more than case."
             )
-
-
-def _as_depth(value: Any) -> Any:
-    if value is None or value == "bottom":
-        return value
-    try:
-        return TypeAdapter(Number, config={"allow_inf_nan": False}).validate_python(value)
-    except ValidationError:
-        raise ValueError(
-            f"Found {value!r:.80}; expected a number of metres that is finite, or bottom. For a "
-            "layer, use `derive: {layer_mean: [0, 100]}`."
-        ) from None
 
 
 def as_sections(value: Any) -> Any:
@@ -95,11 +80,6 @@ class GridSection(Section):
         return self
 
 
-class Years(Section):
-    start: When
-    end: When
-
-
 class PeriodSection(Years):
     step: str = "month"
 
@@ -110,32 +90,6 @@ class PeriodSection(Years):
     def _is_a_period(self) -> Self:
         self.value()
         return self
-
-
-class VariableSection(Section):
-    path: Text | None = None
-    source: Text | None = None
-    variable: Text | list[Text] | None = None
-    depth: Annotated[Number | Literal["bottom"] | None, BeforeValidator(_as_depth)] = None
-    derive: Any = None
-    regrid: Literal["conservative", "linear", "bilinear", "nearest", "patch"] | None = None
-    min_valid: Share | None = None
-    min_coverage: Share | None = None
-    climatology: bool | Years | None = None
-    repeat: bool | None = None
-    partial: bool | None = None
-    lags: Annotated[list[Annotated[int, Field(ge=0, le=MOST_LAG)]], BeforeValidator(as_list)] = []
-    units: Text | None = None
-    quantity: str | None = None
-    missing_value: Number | None = None
-    valid_range: str | None = None
-    depth_units: str | None = None
-    step: str | None = None
-    stamp: str | None = None
-    select: dict[str, int | float | str] | None = None
-    time_origin: When | None = None
-    calendar: str | None = None
-    grid_file: Text | None = None
 
 
 class TableSection(Section):
@@ -185,24 +139,6 @@ class PrepareSection(Section):
         return self
 
 
-class ShapesSection(Section):
-    path: Text
-    name: Text | None = None
-    layer: Text | None = None
-    crs: Text | None = None
-    select: Names | None = None
-    exclude: Names | None = None
-
-
-class ZonesSection(ShapesSection):
-    km: Number | None = None
-    from_km: Number | None = None
-    within: ShapesSection | None = None
-    land: ShapesSection | None = None
-    overlap: bool | None = None
-    partial: bool = False
-
-
 class MeasuredSection(Section):
     column: Text | None = None
     units: Text | None = None
@@ -210,18 +146,8 @@ class MeasuredSection(Section):
     missing_value: Number | None = None
 
 
-class Change(Section):
-    replace: VariableSection | None = None
-    scale: Annotated[Number, Field(ge=0)] | None = None
-    add: Number | None = None
-
-
-def _as_years(value: Any) -> Any:
-    return value if value is None or isinstance(value, dict) else {"start": value, "end": value}
-
-
 class ValidationSection(Validation):
-    independent: Annotated[Years | None, BeforeValidator(_as_years)] = None
+    independent: Annotated[Years | None, BeforeValidator(as_years)] = None
 
 
 class ReportSection(Section):
@@ -289,14 +215,15 @@ class CubeRecipe(Section):
     def field_sections(self) -> list[VariableSection]:
         return list(self.variables.values())
 
+    def zone_sections(self) -> list[ZonesSection]:
+        return list(self.zone_sets().values())
+
     def record_files(self) -> list[Path]:
         return [file for section in self.records for file in find_files(section.path)]
 
     def zone_files(self) -> list[Path]:
         """A shapefile is several files of one name, and a GeoPackage's edits may be in its log."""
-        sections = (
-            each for own in self.zone_sets().values() for each in (own, own.within, own.land)
-        )
+        sections = (each for own in self.zone_sections() for each in (own, own.within, own.land))
         paths = dict.fromkeys(existing_path(section.path) for section in sections if section)
         return [
             file
@@ -314,7 +241,7 @@ class CubeRecipe(Section):
 Kind = TypeVar("Kind", bound=CubeRecipe)
 
 
-class Recipe(Fitting, CubeRecipe):
+class Recipe(Projecting, Fitting, CubeRecipe):
     """A study of where the fish are."""
 
     zones: ZonesSection | None = None
@@ -333,8 +260,6 @@ class Recipe(Fitting, CubeRecipe):
         "xgboost": Method(),
     }
     validation: ValidationSection = Field(default_factory=ValidationSection)
-    scenarios: Annotated[dict[Text, dict[Text, Change]], Field(max_length=MOST_SCENARIOS)] = {}
-    reference: Text = "baseline"
     report: ReportSection = Field(default_factory=ReportSection)
     export: Literal["csv", "parquet"] | None = None
 
@@ -343,7 +268,7 @@ class Recipe(Fitting, CubeRecipe):
     def _can_name_files(cls, models: dict[str, Any]) -> dict[str, Any]:
         _require_file_names("model", models)
         for name in models:
-            if name.lower().endswith(OF_THE_CUBE) or name.lower() == "selected":
+            if name.lower().endswith((OF_THE_CUBE, WITHOUT_POSITION)) or name.lower() == "selected":
                 raise ValueError(f"The name '{name}' is taken. Call the model something else.")
         return models
 
@@ -352,30 +277,8 @@ class Recipe(Fitting, CubeRecipe):
         return Period(years.start, years.end, self.period.step) if years else None
 
     def field_sections(self) -> list[VariableSection]:
-        """The variables, and what scenarios replace them by."""
-        changes = (change for own in self.scenarios.values() for change in own.values())
-        return [*self.variables.values(), *(c.replace for c in changes if c.replace)]
+        return [*self.variables.values(), *self.projected_fields()]
 
-    def run_keys(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """For each scenario that replaces variables: their own keys, under the scenario's."""
-        runs: dict[str, dict[str, dict[str, Any]]] = {}
-        for name, changes in self.scenarios.items():
-            for variable, change in changes.items():
-                if change.replace is not None:
-                    require_choice(f"variable in the scenario '{name}':", variable, self.variables)
-                    own = change.replace.model_dump(exclude_unset=True, exclude={"lags"})
-                    origins = ("path", "source") * bool({"path", "source"} & set(own))
-                    keys = merged(self.variables[variable].keys("lags", *origins), own)
-                    runs.setdefault(name, {})[variable] = keys
-        return runs
-
-    def scenario_changes(self, runs: Mapping[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
-        """As `project` takes them, given the cube of each of the `run_keys`."""
-        return {
-            name: {
-                variable: change.keys()
-                | ({"replace": runs[name][variable]} if change.replace else {})
-                for variable, change in changes.items()
-            }
-            for name, changes in self.scenarios.items()
-        }
+    def zone_sections(self) -> list[ZonesSection]:
+        own = self.indicators.zones if self.indicators else None
+        return [*super().zone_sections(), *filter(None, [own])]

@@ -7,19 +7,16 @@ import pandas as pd
 import xarray as xr
 
 import geofish
-from geofish.core.errors import RecipeError, listing
-from geofish.core.files import code_digest, digest, remove_folder, write_json
-from geofish.cube.store import content_key, open_store
-from geofish.maps.export import store_maps
-from geofish.maps.scenarios import felt_by, project
-from geofish.model.fitted import Model
+from geofish.core.errors import listing
+from geofish.core.files import code_digest, digest, write_json
+from geofish.cube.store import content_key
 from geofish.records.exporting import write_grid, write_table
 from geofish.report.page import CITATIONS, report_names, write_report
-from geofish.report.study import Study, top_class
-from geofish.study import fit_stage
-from geofish.study.observations import fished_cells
+from geofish.report.study import Study
+from geofish.study import fit_stage, projection_stage
 from geofish.study.outputs import STORES, ZONE_FILES, OutputFolder
 from geofish.study.planning import StudyPlan, plan_study
+from geofish.study.projection_sections import Projecting
 from geofish.study.provenance import library_versions, provenance
 from geofish.study.recipe import Recipe
 
@@ -32,8 +29,9 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
     recipe, has_zones = plan.recipe, plan.zones is not None
     explained = recipe.report.models if recipe.report.explained is None else recipe.report.explained
     names = [
-        *fit_stage.output_names(recipe),
-        *report_names(recipe.scenarios, explained, has_zones),
+        *fit_stage.output_names(plan),
+        *projection_stage.output_names(recipe),
+        *report_names(recipe.scenarios, recipe.ensembles, explained, has_zones),
         "provenance.json",
     ]
     names += [*ZONE_FILES, _ZONAL_MEANS] * has_zones
@@ -42,49 +40,26 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         each.require_access()
     folder.require_free([*STORES, *names])
     with folder.writing():
-        cube_path, maps_path = folder.stores / "cube.zarr", folder.stores / "maps.zarr"
+        cube_path = folder.stores / "cube.zarr"
         cube = plan.cube.write(cube_path, reuse=folder.root / "cube.zarr")
 
         fit_key, fit_folder = _fit_key(plan, cube_path), folder.private / "fit"
         fitted = fit_stage.fitted(plan, cube, fit_key, fit_folder)
         comparison = fitted.comparisons[-1]
-        _require_scenarios_felt(comparison.model, recipe)
-        fit_stage.copy_outputs(fit_folder, recipe, folder.files)
-
+        fit_stage.copy_outputs(fit_folder, plan, folder.files)
         series, cube = cube, plan.ocean(cube)
         area, means = _area(plan, cube)
-        mapped = cube if area is None else geofish.clip(cube, area, crop=False)
-        runs, keys = _write_runs(plan, folder.private / "runs")
-        scenarios = recipe.scenario_changes(runs)
-        maps = project(
-            comparison.model,
-            mapped,
-            {name: felt_by(comparison.model, changes) for name, changes in scenarios.items()},
-            reference=recipe.reference,
-            records=fished_cells(plan.records),
-        )
-        maps = maps if area is None else geofish.clip(maps, area, crop=False)
-        maps_key = digest(
-            fit_key,
-            content_key(cube_path, list(recipe.variables)),
-            code_digest("maps"),
-            keys.get(recipe.reference),
-        )
-        store_maps(
-            maps.assign_attrs(title=recipe.title),
-            maps_path,
-            lambda labels: (maps_key, [keys.get(name) for name in labels.get("scenario", ())]),
-            kind=STORES["maps.zarr"],
-            reuse=folder.root / "maps.zarr",
-        )
-
+        stage = projection_stage.ProjectionStage(plan, series, area, comparison, fit_key, folder)
+        maps, projection = stage.run(content_key(cube_path, list(recipe.variables)))
+        mapped = stage.mapped(series)
         if recipe.export:
             path = folder.files / f"tables/grid.{recipe.export}"
             write_grid(mapped, path, list(plan.lags), lags=plan.lags)
-        maps = top_class(open_store(maps_path))
         zones, means = _write_zones(plan, comparison.table, maps, means, folder.files)
 
-        credited = [v.attrs.get("citation") for own in (cube, *runs.values()) for v in own.values()]
+        credited = [
+            v.attrs.get("citation") for own in (cube, *stage.built.values()) for v in own.values()
+        ]
         credited = [*plan.records.attrs.get("citations", ()), *credited]
         citations = [*dict.fromkeys(filter(None, credited)), *CITATIONS]
         study = Study(
@@ -100,7 +75,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
             maps=maps,
             zones=zones,
             zonal_means=means,
-            scenarios=scenarios,
+            projection=projection,
             reference=recipe.reference,
             year=recipe.report.year,
             shown_models=recipe.report.models,
@@ -124,32 +99,6 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         expires = min(filter(None, (each.expires() for each in plan.cubes)), default=None)
         folder.publish(key, {"findings": findings, "expires": expires})
     return findings
-
-
-def _require_scenarios_felt(model: Model, recipe: Recipe) -> None:
-    """A scenario may name a variable that the selected model turns out not to use."""
-    for name, changes in recipe.scenarios.items():
-        if not felt_by(model, changes):
-            raise RecipeError(
-                f"Scenario '{name}' changes {listing(changes)}, but the selected model, "
-                f"{model.name}, uses only {listing(model.feature_names)}, so its map would not "
-                "change. Give every model that variable, and name it in `screen: {keep: ...}`."
-            )
-
-
-def _write_runs(plan: StudyPlan, folder: Path) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    """The cubes that scenarios swap in, and what each scenario's maps depend on."""
-    paths = {name: folder / f"{digest(name)}.zarr" for name in plan.runs}
-    for path in set(folder.glob("*.zarr")) - set(paths.values()):
-        remove_folder(path)
-    runs = {name: plan.ocean(run.write(paths[name])) for name, run in plan.runs.items()}
-    keys: dict[str, Any] = {
-        name: [{variable: change.keys() for variable, change in changes.items()}]
-        for name, changes in plan.recipe.scenarios.items()
-    }
-    for name, run in plan.runs.items():
-        keys[name].append(content_key(paths[name], list(run.variables)))
-    return runs, keys
 
 
 def _area(plan: StudyPlan, cube: xr.Dataset) -> tuple[Any, Any]:
@@ -181,7 +130,7 @@ def _write_zones(
 
 def _fit_key(plan: StudyPlan, cube_path: Path) -> str:
     return digest(
-        plan.recipe.keys("title", "variables", "scenarios", "features", "reference", "report"),
+        plan.recipe.keys("title", "variables", "features", "report", *Projecting.model_fields),
         plan.comparisons,
         plan.records_stamp,
         content_key(

@@ -114,7 +114,7 @@ def test_another_runs_usual_year_is_held_against_its_own_control(cube):
         (lambda sst: sst.assign_attrs(units="K"), "replacement is in K"),
         (lambda sst: sst.assign_coords(lon=sst["lon"] + 0.5), "not on the cube's grid"),
         (lambda sst: sst[:12], "other times"),
-        (lambda sst: "warm.nc", "expected a DataArray"),
+        (lambda sst: "warm.nc", "Give the replacement as a field"),
     ],
 )
 def test_a_run_that_does_not_fit_the_cube_is_refused(cube, change, message):

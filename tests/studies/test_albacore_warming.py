@@ -10,7 +10,8 @@ import geofish as gf
 
 @pytest.fixture(scope="module")
 def results(data, tmp_path_factory):
-    recipe = Path(__file__).with_name("albacore_warming.yaml")
+    recipe = {"extends": str(Path(__file__).with_name("albacore_projection.yaml"))}
+    recipe |= {"uncertainty": {"replicates": 6}}
     return gf.run(recipe, tmp_path_factory.mktemp("albacore"), data=data).folder
 
 
@@ -47,3 +48,20 @@ def test_warming_takes_the_warm_pool_outside_the_training_range(results):
 
     assert flags.sel(scenario="baseline") < 0.1
     assert flags.sel(scenario="warmer") > 0.9
+
+
+def test_the_habitat_moves_south_as_the_century_goes_on(results):
+    table = pd.read_csv(results / "indicators.csv")
+    table = table[table["time"].isna()].set_index(["zone", "indicator", "scenario"]).sort_index()
+
+    shifts, novel = (table.loc["all", name] for name in ("shift_north_km", "novel_share"))
+
+    assert shifts["value"]["SSP5-8.5 2100"] < shifts["high"]["SSP5-8.5 2050"] < 0
+    assert (
+        novel["value"]["SSP5-8.5 2100"]
+        > novel["value"]["SSP5-8.5 2050"]
+        > novel["value"]["baseline"]
+    )
+    # Marine Regions gives Fiji's EEZ 1.28 million km².
+    assert table["value"]["Fiji", "area_km2", "baseline"] == pytest.approx(1.28e6, rel=0.05)
+    assert "In Fiji the mean changes by" in (results / "report.html").read_text()

@@ -97,9 +97,7 @@ def test_a_mistake_is_named(load, text, message):
 def test_the_template_is_a_valid_recipe_and_overwrites_nothing(tmp_path):
     write_template(tmp_path / "recipe.yaml")
 
-    assert load_recipe(tmp_path / "recipe.yaml").scenario_changes({}) == {
-        "warmer": {"sst": {"add": 2.2}}
-    }
+    assert load_recipe(tmp_path / "recipe.yaml").scenarios["warmer"]["sst"].add == 2.2
     with pytest.raises(gf.StoreError, match="exists already"):
         write_template(tmp_path / "recipe.yaml")
 

@@ -114,8 +114,8 @@ def test_another_scenario_costs_only_its_own_maps(study, work):
         study.out,
     )
 
-    # Five years of prediction, change and extrapolation.
-    assert work == {"blocks": 15, "fits": 0}
+    # Five years of prediction, change, extrapolation and blame.
+    assert work == {"blocks": 20, "fits": 0}
     assert [path.name for path in (study.out / "figures").glob("scenario*")] == [
         "scenario_1_poorer.png"
     ]
@@ -171,13 +171,6 @@ def test_lost_outputs_are_made_again(study, work):
         ({"features": ["sst", "wind"]}, "Unknown feature 'wind'"),
         ({"features": ["chl"]}, "does not use"),
         ({"features": ["sst", "month"], "period": {"step": "year"}}, "changes within"),
-        (
-            {
-                "variables": {"sst": {"derive": "anomaly"}},
-                "scenarios": {"warmer": {"sst": {"replace": "sst.nc"}}},
-            },
-            "would hide how the runs",
-        ),
         ({"period": {"start": "2001-07"}, "report": {"year": 2001}}, "all of it"),
         ({"records": None}, "geofish cube"),
         ({"records": {"columns": {"catch": "kg"}}}, "no column 'kg'"),

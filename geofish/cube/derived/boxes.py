@@ -11,7 +11,7 @@ from geofish.core.axes import (
 )
 from geofish.core.errors import InputError
 from geofish.core.grid import Box
-from geofish.core.lineage import derived
+from geofish.core.lineage import derived, traced
 from geofish.cube.derived.inputs import (
     require_field,
 )
@@ -34,6 +34,7 @@ def box_of(west: float, east: float, south: float, north: float) -> Box:
     return Box(west, east if east > west else east + 360, south, north)
 
 
+@traced
 def box_mean(
     field: xr.DataArray, west: float, east: float, south: float, north: float
 ) -> xr.DataArray:

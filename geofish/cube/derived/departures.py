@@ -11,6 +11,7 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from geofish.core.errors import InputError
+from geofish.core.lineage import traced
 from geofish.core.period import Period, When
 from geofish.core.steps import (
     MIN_COVERAGE,
@@ -40,6 +41,7 @@ _MONTHS_IN_TWO_YEARS = 24
 _STEPS_IN_A_SUM = 36
 
 
+@traced
 def anomaly(
     field: xr.DataArray,
     start: When | None = None,
@@ -84,6 +86,7 @@ def anomaly(
     return labelled(result, field, how, label, field.attrs.get("units"))
 
 
+@traced
 def eddy_kinetic_energy(
     eastward: xr.DataArray,
     northward: xr.DataArray,

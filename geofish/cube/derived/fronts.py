@@ -9,6 +9,7 @@ from numba import njit
 
 from geofish.core.axes import KM_PER_DEGREE, curvilinear_axes, horizontal_cells
 from geofish.core.errors import InputError
+from geofish.core.lineage import traced
 from geofish.cube.derived.inputs import label_of, labelled, require_field
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import plane_of
@@ -21,6 +22,7 @@ def front_reach(passes: int = 1) -> int:
     return 2 * passes + 1
 
 
+@traced
 def front_strength(field: xr.DataArray, passes: int = 1) -> xr.DataArray:
     """The size of the horizontal gradient, in the field's unit a km; NaN beside land or a gap.
 

@@ -12,7 +12,7 @@ from dask.tokenize import tokenize
 from numba import njit
 
 from geofish.core.errors import InputError
-from geofish.core.lineage import derived, with_ancillaries
+from geofish.core.lineage import derived, traced, with_ancillaries
 from geofish.core.steps import all_seasons
 from geofish.core.tasks import array_of_tasks
 from geofish.cube.derived.history import is_unbroken, require_steps
@@ -26,6 +26,7 @@ from geofish.spatial.regridding import plane_of
 MOST_KM = 1000
 
 
+@traced
 def fill_gaps(field: xr.DataArray, steps: int | None = None, km: float | None = None) -> xr.Dataset:
     """The field with gaps filled, and NAME_filled, which is 1 for each value that was.
 

@@ -19,6 +19,7 @@ from geofish.core.axes import (
 )
 from geofish.core.errors import InputError, require_type
 from geofish.core.grid import Grid
+from geofish.core.lineage import traced
 from geofish.core.quantities import identify_quantity
 from geofish.core.tasks import array_of_tasks, computed_after
 from geofish.cube.derived.inputs import (
@@ -40,6 +41,7 @@ _COAST_SEARCHES = (5, 25, 180)
 _CELLS_IN_A_BAND = 500_000
 
 
+@traced
 def sea_floor_depth(relief: xr.DataArray) -> xr.DataArray:
     """Metres of water, from an elevation or a depth. Land is NaN, so that it lowers no mean."""
     metres, sign = _downward(relief)
@@ -71,6 +73,7 @@ def distance_to_coast(grid: Grid, min_island_km2: float = 0) -> xr.DataArray:
     return mean.drop_attrs(deep=False).assign_attrs(attrs).rename("distance_to_coast")
 
 
+@traced
 def distance_to_shelf_break(
     relief: xr.DataArray, depth: float = 200, max_km: float = FURTHEST_SHELF_KM
 ) -> xr.DataArray:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError
-from geofish.core.lineage import derived
+from geofish.core.lineage import derived, traced
 from geofish.core.steps import (
     MIN_COVERAGE,
     Spans,
@@ -21,6 +21,7 @@ from geofish.spatial.weights import step_weights
 MOST_STEPS = 2000
 
 
+@traced
 def lag(field: xr.DataArray, steps: int) -> xr.DataArray:
     """At each step, the value so many of the field's steps earlier; NaN before it begins."""
     how = "the value {count} {step}(s) earlier"
@@ -34,6 +35,7 @@ def lag(field: xr.DataArray, steps: int) -> xr.DataArray:
     )
 
 
+@traced
 def rolling_mean(
     field: xr.DataArray, steps: int, min_coverage: float = MIN_COVERAGE
 ) -> xr.DataArray:

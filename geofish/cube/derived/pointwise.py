@@ -5,6 +5,7 @@ import xarray as xr
 from numba import njit
 
 from geofish.core.errors import InputError
+from geofish.core.lineage import traced
 from geofish.cube.columns import require_same_cells
 from geofish.cube.derived.inputs import (
     as_quantity,
@@ -16,6 +17,7 @@ from geofish.cube.derived.inputs import (
 )
 
 
+@traced
 def speed(eastward: xr.DataArray, northward: xr.DataArray) -> xr.DataArray:
     """The speed of a current or a wind. Of monthly components, it is less than the mean speed."""
     u, v = velocities(eastward, northward)
@@ -27,6 +29,7 @@ def speed(eastward: xr.DataArray, northward: xr.DataArray) -> xr.DataArray:
     )
 
 
+@traced
 def kinetic_energy(eastward: xr.DataArray, northward: xr.DataArray) -> xr.DataArray:
     """Half the squared speed, in m2 s-2. Of a current's anomalies, that is the eddy energy."""
     u, v = velocities(eastward, northward)
@@ -39,11 +42,13 @@ def kinetic_energy(eastward: xr.DataArray, northward: xr.DataArray) -> xr.DataAr
     )
 
 
+@traced
 def log(field: xr.DataArray, floor: float | None = None) -> xr.DataArray:
     """The natural logarithm. Values below `floor` are raised to it; without one, 0 is an error."""
     return _logarithm(field, floor, np.log, "ln")
 
 
+@traced
 def log10(field: xr.DataArray, floor: float | None = None) -> xr.DataArray:
     """As `log`, to base 10."""
     return _logarithm(field, floor, np.log10, "log10")

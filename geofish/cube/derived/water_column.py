@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError, require_choice
-from geofish.core.lineage import derived, with_ancillaries
+from geofish.core.lineage import derived, traced, with_ancillaries
 from geofish.core.quantities import OXYGEN_IN_A_ML_PER_LITRE
 from geofish.cube.column_kernels import SAME_DEPTH, Kind
 from geofish.cube.columns import over_columns, reaches_surface
@@ -17,18 +17,21 @@ HEAT_CAPACITY = 1025 * 3991.868
 Absent = Literal["missing", "limit"]
 
 
+@traced
 def layer_mean(field: xr.DataArray, top: float, bottom: float) -> xr.DataArray:
     """The mean between two depths, weighted by thickness; in shallower water, down to the floor."""
     mean = _over_layer(Kind.LAYER_MEAN, field, top, bottom)
     return mean.assign_attrs(derived(field, f"mean from {top:g} to {bottom:g} m"))
 
 
+@traced
 def layer_minimum(field: xr.DataArray, top: float, bottom: float) -> xr.DataArray:
     """The lowest value between two depths; in shallower water, down to the floor."""
     lowest = _over_layer(Kind.LAYER_MINIMUM, field, top, bottom)
     return lowest.assign_attrs(derived(field, f"lowest value from {top:g} to {bottom:g} m"))
 
 
+@traced
 def heat_content(temperature: xr.DataArray, top: float = 0, bottom: float = 700) -> xr.DataArray:
     """The heat above 0 °C between two depths, in J m-2; in shallower water, down to the floor."""
     temperature = as_quantity(temperature, "temperature")
@@ -37,6 +40,7 @@ def heat_content(temperature: xr.DataArray, top: float = 0, bottom: float = 700)
     return labelled(heat, temperature, label, label, "J m-2").rename("heat_content")
 
 
+@traced
 def mixed_layer_depth(
     temperature: xr.DataArray,
     salinity: xr.DataArray,
@@ -55,6 +59,7 @@ def mixed_layer_depth(
     return _mixed(Kind.MIXED_BY_DENSITY, fields, threshold, reference_depth, how, flagged)
 
 
+@traced
 def isothermal_layer_depth(
     temperature: xr.DataArray,
     threshold: float = 0.2,
@@ -68,6 +73,7 @@ def isothermal_layer_depth(
     return _mixed(Kind.MIXED_BY_TEMPERATURE, fields, threshold, reference_depth, how, flagged)
 
 
+@traced
 def isotherm_depth(
     temperature: xr.DataArray, value: float, absent: Absent = "missing", *, flagged: bool = False
 ) -> Any:
@@ -81,6 +87,7 @@ def isotherm_depth(
     return _fall_to(field, value, absent, f"{value:g} °C isotherm", "isotherm_depth", flagged)
 
 
+@traced
 def oxycline_depth(
     oxygen: xr.DataArray,
     ml_per_litre: float = 1,
@@ -94,6 +101,7 @@ def oxycline_depth(
     return _fall_to(as_quantity(oxygen, "oxygen"), value, absent, label, "oxycline_depth", flagged)
 
 
+@traced
 def oxygen_minimum(oxygen: xr.DataArray, prominence: float = 5) -> xr.DataArray:
     """The concentration at the shallowest local minimum, which may be at the sea floor.
 
@@ -108,6 +116,7 @@ def oxygen_minimum(oxygen: xr.DataArray, prominence: float = 5) -> xr.DataArray:
     )
 
 
+@traced
 def oxygen_minimum_depth(oxygen: xr.DataArray, prominence: float = 5) -> xr.DataArray:
     """The depth of the level that `oxygen_minimum` finds."""
     oxygen, found = _first_minimum(Kind.DEPTH_OF_FIRST_MINIMUM, oxygen, prominence)

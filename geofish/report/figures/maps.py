@@ -23,7 +23,6 @@ from geofish.report.figures.layout import (
     outcome_label,
     signed_colours,
 )
-from geofish.report.findings import describe_scenario
 from geofish.report.study import Study, judged_predictions, model_label
 from geofish.report.summary import HATCHED_FROM, WHOLE, Summary
 
@@ -46,7 +45,7 @@ def mean_maps(study: Study, summary: Summary) -> Figure:
     draw_map(bottom, study.grid, maps[1], **colours)
     bottom.set_title("Observed in the records")
     colour_bar(figure, image, [top, bottom], outcome_label(study), *maps)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def season_maps(study: Study, summary: Summary) -> Figure | None:
@@ -63,7 +62,7 @@ def season_maps(study: Study, summary: Summary) -> Figure | None:
         axes.set_title(title + "\n(no training record)" * is_unsampled)
         axes.label_outer()
     colour_bar(figure, image, panels, outcome_label(study), *maps)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def grade_maps(study: Study, summary: Summary) -> Figure | None:
@@ -136,7 +135,7 @@ def scenario_maps(study: Study, summary: Summary, name: str) -> Figure:
         top, study, summary, index, WHOLE, outcome_colours(means[0], summary.observed[WHOLE])
     )
     top.set_title(
-        fill(f"Predicted with {describe_scenario(study, name)}", 36 if _is_tall(study) else 90)
+        fill(f"Predicted with {study.scenarios[name].description}", 36 if _is_tall(study) else 90)
     )
     colour_bar(figure, image, [top], outcome_label(study), means[index])
 
@@ -146,7 +145,7 @@ def scenario_maps(study: Study, summary: Summary, name: str) -> Figure:
     _draw_marks(bottom, study, summary, index, WHOLE)
     bottom.set_title(f"Change from {study.reference if other else 'the baseline'}")
     colour_bar(figure, image, [bottom], labelled("Change", study.unit), change)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def scenario_model_maps(study: Study, summary: Summary) -> Figure | None:
@@ -189,7 +188,7 @@ def _draw_marks(axes: Axes, study: Study, summary: Summary, scenario: int, windo
     )
 
 
-def _with_legend(figure: Figure) -> Figure:
+def with_legend(figure: Figure) -> Figure:
     figure.legend(
         handles=mark_legend(),
         loc="outside lower center",

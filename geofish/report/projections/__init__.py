@@ -1,0 +1,1 @@
+"""The parts of a report on scenarios, indicators, trust and the outlook."""

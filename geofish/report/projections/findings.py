@@ -1,0 +1,251 @@
+"""Scenarios, ensembles, the outlook and composites, in plain sentences."""
+
+from collections.abc import Callable, Iterator
+from statistics import fmean
+
+import numpy as np
+import xarray as xr
+
+from geofish.core.errors import listing
+from geofish.core.steps import format_time
+from geofish.maps.ensembles import ensemble_change
+from geofish.maps.projection import variables_of
+from geofish.report.study import (
+    METRIC_LABELS,
+    Study,
+    amount,
+    format_number,
+    format_score,
+    model_label,
+    percent,
+)
+from geofish.report.summary import WHOLE, Summary
+from geofish.scenarios.perturbing import SHIFTED
+from geofish.validation.conformal import USUAL_LEVEL
+from geofish.validation.intervals import Gain
+
+# Climate models agree where this share of them does.
+AGREED_FROM = 0.8
+_MOST_ZONES_NAMED = 3
+
+
+def signed(value: float) -> str:
+    return "+" * bool(value > 0) + format_number(value)
+
+
+def signed_percent(value: float) -> str:
+    return f"{value:+.{int(abs(value) < 9.95)}f}%".replace("-", "−") if np.isfinite(value) else "–"
+
+
+def with_interval(own: Gain, words: Callable[[float], str], unit: str = "") -> str:
+    ends = f" ({words(own.low)} to {words(own.high)})" if np.isfinite(own.low) else ""
+    return f"{words(own.value)} {unit}".rstrip() + ends
+
+
+def describe_projection(study: Study, summary: Summary, name: str) -> Iterator[str]:
+    """What follows a scenario's change in the mean."""
+    if name != study.reference:
+        yield from _range(study, name)
+        yield from _zones(study, name)
+    yield _novelty(study, summary, name)
+    reached, used = study.scenarios[name].reached, variables_of([study.model], study.cube)
+    if unfelt := [variable for variable in reached if variable not in used]:
+        yield f"The selected model does not use {listing(unfelt)}."
+    ways = (f"{v} ({how})" if how != SHIFTED else v for v, how in reached.items() if v in used)
+    yield f"Changed: {listing(ways)}."
+    if fixed := [variable for variable in used if variable not in reached]:
+        yield f"Held fixed: {listing(fixed)}."
+
+
+def _range(study: Study, name: str) -> Iterator[str]:
+    def of(indicator: str) -> Gain:
+        return study.projection.overall(name, indicator)
+
+    if np.isfinite(of("shift_km").value):
+        moves = [
+            _move(of(f"shift_{ways[0]}_km"), *ways)
+            for ways in (("north", "south"), ("east", "west"))
+        ]
+        sure = "; the ranges in brackets are 95% intervals" * bool(study.projection.replicates)
+        yield f"Over the whole map, the centre of gravity moves {' and '.join(moves)}{sure}."
+    if np.isfinite((change := of("suitable_change_percent")).value):
+        yield (
+            f"The suitable area changes by {with_interval(change, signed_percent)}: "
+            f"{area(of('gain_km2').value)} are gained and {area(of('loss_km2').value)} lost."
+        )
+    if (compared := of("compared_share").value) < 0.995:
+        yield f"{percent(1 - compared)} of the map has no prediction here, and is left out."
+
+
+def _move(shift: Gain, forth: str, back: str) -> str:
+    own = shift if shift.value >= 0 else Gain(-shift.value, -shift.high, -shift.low)
+    return with_interval(own, _whole, f"km {forth if shift.value >= 0 else back}")
+
+
+def _whole(value: float) -> str:
+    return f"{round(value):,}".replace("-", "−")
+
+
+def area(km2: float) -> str:
+    return (
+        f"{km2 / 1e6:#.3g} million km²" if 1e6 <= km2 < 1e8 else f"{float(f'{km2:.3g}'):,.0f} km²"
+    )
+
+
+def _zones(study: Study, name: str) -> Iterator[str]:
+    """The few that change most."""
+    projection = study.projection
+    changes = {
+        zone: projection.overall(name, "change_percent", zone) for zone in projection.zone_names
+    }
+    known = [zone for zone, change in changes.items() if np.isfinite(change.value)]
+    for zone in sorted(known, key=lambda zone: -abs(changes[zone].value))[:_MOST_ZONES_NAMED]:
+        share, rise, novel = (
+            projection.overall(name, key, zone).value
+            for key in ("share", "share_change", "novel_share")
+        )
+        yield (
+            f"In {zone} the mean changes by {with_interval(changes[zone], signed_percent)}, and "
+            "its "
+            f"share of the total from {100 * (share - rise):#.2g}% to {100 * share:#.2g}%; "
+            f"{percent(novel)} of it is novel."
+        )
+
+
+def _novelty(study: Study, summary: Summary, name: str) -> str:
+    number = list(study.scenarios).index(name) + 1
+    novel, usual = (
+        study.projection.overall(own, "novel_share").value for own in (name, "baseline")
+    )
+    fished = summary.mean(summary.extrapolated[WHOLE][number], summary.fished)
+    shares = [summary.mean(own[number]) for own in summary.blame]
+    cause = f", mostly for its {study.model.feature_names[np.argmax(shares)]}" if novel > 0 else ""
+    text = (
+        f"{percent(novel)} of the mapped area and time is novel ({percent(usual)} in the baseline; "
+        f"{percent(fished)} of the fished area){cause}: there the model extrapolates."
+    )
+    if "applicable" in summary.trust:
+        own, usual = (1 - summary.mean(summary.trust["applicable"][n]) for n in (number, 0))
+        text += (
+            f" {percent(own)} is outside its area of applicability ({percent(usual)} in the "
+            "baseline)."
+        )
+    return text
+
+
+def skill_findings(study: Study) -> Iterator[tuple[str, str]]:
+    comparison = study.comparison
+    split = comparison.judged_on
+    if np.isfinite(coverage := comparison.score(comparison.selected, split, "coverage")):
+        yield (
+            "Intervals",
+            (
+                f"The {USUAL_LEVEL:.0%} prediction intervals held {percent(coverage)} of the "
+                f"{split} records."
+            ),
+        )
+    if cost := study.projection.position:
+        gain = Gain(*(100 * -value for value in (cost.gain.value, cost.gain.high, cost.gain.low)))
+        without, placed = (format_score(score, cost.metric) for score in cost[1:3])
+        yield (
+            "Position",
+            (
+                "The maps come from a model without longitude and latitude, which could stand in "
+                "for "
+                f"temperature and hide a scenario's effect. With them, the {split} "
+                f"{METRIC_LABELS[cost.metric]} "
+                f"of {model_label(comparison.selected)} is {placed}, against {without} without, "
+                "and its "
+                f"error changes by {with_interval(gain, signed_percent)}."
+            ),
+        )
+    elif study.scenarios and {"lon", "lat"} & set(study.model.feature_names):
+        yield (
+            "Position",
+            (
+                "The model uses position, as the recipe asks. That can stand in for temperature, "
+                "so the "
+                "scenarios' changes may be far too small."
+            ),
+        )
+
+
+def further_findings(study: Study, summary: Summary) -> Iterator[tuple[str, str]]:
+    projection = study.projection
+    for name, members in projection.ensembles.items():
+        yield f"Ensemble “{name}”", _ensemble(study, summary, members)
+    if projection.outlook is not None:
+        yield "Outlook", _outlook(study, summary, projection.outlook)
+    if projection.composites is not None:
+        yield "Composites", _composites(study, summary, projection.composites)
+
+
+def mean_ensemble(study: Study, summary: Summary, members: list[str]) -> xr.Dataset:
+    """Of the members' changes in the mean over the period."""
+    means = summary.prediction[WHOLE]
+    change = xr.DataArray(
+        means - means[study.reference_number],
+        {"scenario": study.maps["scenario"]},
+        ("scenario", "lat", "lon"),
+    )
+    return ensemble_change(change, members)
+
+
+def _ensemble(study: Study, summary: Summary, members: list[str]) -> str:
+    agreement = mean_ensemble(study, summary, members)["agreement"].values
+    agreed = summary.mean(agreement >= AGREED_FROM - 1e-6, np.isfinite(agreement))
+    parts = []
+    for key, label, words in (
+        ("change_percent", "the mean changes by", signed_percent),
+        ("shift_north_km", "the centre of gravity moves north by", lambda km: f"{_whole(km)} km"),
+    ):
+        values = np.array([study.projection.overall(name, key).value for name in members])
+        if np.isfinite(values).all():
+            parts.append(
+                f"{label} {words(values.mean())} (from {words(values.min())} to "
+                f"{words(values.max())})"
+            )
+    overall = f"Among its {len(members)} members, {' and '.join(parts)}. " * bool(parts)
+    return (
+        f"{overall}On {percent(agreed)} of the map, {AGREED_FROM:.0%} of them or more agree on the "
+        "sign of the change."
+    )
+
+
+def _outlook(study: Study, summary: Summary, maps: xr.Dataset) -> str:
+    def in_words(steps: xr.Dataset) -> str:
+        mean, departure, novel = (
+            fmean(summary.mean(values, summary.fished) for values in steps[name].values)
+            for name in ("prediction", "departure", "extrapolated")
+        )
+        dates = " to ".join(
+            dict.fromkeys(format_time(t, study.period.step) for t in steps["time"].values[[0, -1]])
+        )
+        return (
+            f"{dates}, the predicted {study.outcome} in the fished area averages "
+            f"{amount(mean, study.unit)}, against {format_number(mean - departure)} for the "
+            "season's "
+            f"usual ocean; {percent(novel)} of that area is novel."
+        )
+
+    text = f"At the latest date, {in_words(maps.isel(time=[0]))}"
+    if maps.sizes["time"] > 1:
+        text += f" By the forecast for {in_words(maps.isel(time=slice(1, None)))}"
+        text += " The forecast is adjusted for its bias; its own error is in no interval here."
+    held = maps.attrs["held_at_usual"].split()
+    return text + f" Held at the season's usual: {listing(held)}." * bool(held)
+
+
+def _composites(study: Study, summary: Summary, maps: xr.DataArray) -> str:
+    assert study.projection.composite_index is not None
+    index, threshold = study.projection.composite_index
+    phases = (
+        f"by {signed(summary.mean(own.values, summary.fished))} {study.unit}".rstrip()
+        + f" in the {own['steps'].item()} {study.period.step}s of {own['phase'].item()} "
+        f"({index} {side}{threshold:g})"
+        for own, side in zip(maps, ("≥ ", "≤ −"), strict=True)
+    )
+    return (
+        f"In the fished area the predicted {study.outcome} departs from the season's usual "
+        f"{', and '.join(phases)}."
+    )

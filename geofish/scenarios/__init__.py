@@ -1,0 +1,1 @@
+"""A cube as it would be in a changed ocean."""
