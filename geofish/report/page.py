@@ -1,24 +1,33 @@
 """`report.html`, and each of its figures as a file."""
 
 import base64
+import hashlib
+import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 import geofish
 from geofish.core import progress
 from geofish.core.units import display_unit
 from geofish.report import tables
+from geofish.report.explorer.maps import explore_maps
 from geofish.report.figures import data, drivers, maps, skill, spatial
 from geofish.report.figures.layout import STYLE
 from geofish.report.findings import Finding, describe_scenario, list_findings
+from geofish.report.methods import method_rows
+from geofish.report.odmap import by_section
 from geofish.report.study import (
     METRIC_LABELS,
     Study,
@@ -34,6 +43,8 @@ CITATIONS = [
     "Colour maps: cmocean. Thyng, K. M. et al. (2016), Oceanography 29(3), 9-13.",
 ]
 DOTS_PER_INCH = 300
+# Pixels of a figure in the page; the height is the most that WebP allows.
+LARGEST_IN_PAGE = (1600, 16383)
 SIMULATED = "Simulated data: nothing here describes a real ocean or fishery."
 Drawer = Callable[[Study, Summary], Figure | None]
 
@@ -58,6 +69,8 @@ def write_report(study: Study, folder: Path) -> list[str]:
         study,
         list_findings(study, summary),
         {name: partial(draw, study, summary) for name, draw in drawers.items()},
+        explorer=explore_maps(study, summary),
+        methods=by_section(method_rows(study, summary)),
         model=study.model,
         drivers=summary.drivers,
         effects=summary.effects,
@@ -84,8 +97,10 @@ def write_page(
     study: Any,
     findings: list[Finding],
     drawers: Mapping[str, Callable[[], Figure | None]],
+    explorer: Mapping[str, Any] | None = None,
     **values: Any,
 ) -> list[str]:
+    """Only a page with an `explorer` may run a script, and only that one."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("geofish.report", "."),
         autoescape=True,
@@ -100,12 +115,21 @@ def write_page(
         "label": model_label,
         "zip": zip,
     }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    script, style = (
+        (files("geofish.report.explorer") / f"explorer.{kind}").read_text("utf-8")
+        for kind in ("js", "css")
+    )
     page = environment.get_template(template).render(
         study=study,
         findings=findings,
         images=_draw_all(drawers, folder / "figures", study.is_simulated),
         simulated_label=SIMULATED,
         version=geofish.__version__,
+        explorer=explorer,
+        explorer_style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **values,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
@@ -180,6 +204,8 @@ def _draw_all(
         progress.track("Drawing figures") as update,
         matplotlib.style.context(["default", STYLE]),
         warnings.catch_warnings(),
+        # Pillow encodes one figure while the next is drawn.
+        ThreadPoolExecutor(1) as savers,
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         for done, (name, draw) in enumerate(drawers.items()):
@@ -189,6 +215,19 @@ def _draw_all(
                 continue
             if is_simulated:
                 figure.suptitle("Simulated data", x=0.99, ha="right", color="#a33a00", fontsize=8)
-            figure.savefig(path, dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-            images[name] = base64.b64encode(path.read_bytes()).decode()
-    return images
+            images[name] = savers.submit(_save, _rendered(figure), path)
+    return {name: image.result() for name, image in images.items()}
+
+
+def _rendered(figure: Figure) -> Image.Image:
+    figure.set_dpi(DOTS_PER_INCH)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    return Image.frombytes("RGB", size, pixels, "raw", "RGBX")
+
+
+def _save(image: Image.Image, path: Path) -> str:
+    """Write it in full, and give a smaller copy for the page."""
+    image.save(path, dpi=(DOTS_PER_INCH, DOTS_PER_INCH), compress_level=3)
+    image.thumbnail(LARGEST_IN_PAGE, Image.Resampling.HAMMING)
+    image.save(small := io.BytesIO(), "WEBP", quality=85, method=1)
+    return base64.b64encode(small.getvalue()).decode()

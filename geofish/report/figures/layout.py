@@ -7,10 +7,9 @@ from textwrap import fill
 from typing import Any
 
 import cmocean
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
@@ -21,9 +20,16 @@ from geofish.report.study import Study
 
 # Inches: a journal's full page width.
 WIDTH = 7.2
-BLUE, GREY, ORANGE, PURPLE = "#1f5f8b", "#9a9a9a", "#d9822b", "#6b3f8f"
-# Dark shades first, and no grey, which is land.
-PALETTE = matplotlib.colormaps["tab20"](np.r_[0:14:2, 16, 18, 1:14:2, 17, 19])
+# Each set's colours stay apart without red or without green cones, which a test holds them to.
+BLUE, GREY, ORANGE, PURPLE = "#1f5f8b", "#9a9a9a", "#d9822b", "#a070e0"
+# Those for lines first. None is white, or near the greys of land and of no data.
+PALETTE = to_rgba_array(
+    [
+        *("#0072b2", "#e69f00", "#882233", "#66bbff", "#96965a", "#2d0f87"),
+        *("#a54b00", "#ffe169", "#784b69", "#0078f0", "#d2b496", "#5a004b"),
+        *("#6996b4", "#870000", "#b4963c", "#960f87", "#ffd296", "#d2d2ff"),
+    ]
+)
 STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 9,
@@ -135,6 +141,11 @@ def signed_colours(*maps: np.ndarray) -> dict[str, Any]:
     """Blue for a gain, and red for a loss."""
     reach = limits(*map(np.abs, maps))[1]
     return {"cmap": cmocean.cm.balance_r, "vmin": -reach, "vmax": reach}
+
+
+def doubt_colours(*maps: np.ndarray) -> dict[str, Any]:
+    """For what is not the outcome itself, such as its uncertainty."""
+    return outcome_colours(*maps) | {"cmap": cmocean.cm.tempo}
 
 
 def colour_bar(

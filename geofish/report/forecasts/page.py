@@ -7,8 +7,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from geofish.report.forecasts import data, outlook, skill, tables
-from geofish.report.forecasts.findings import describe_refits, list_findings
+from geofish.report.forecasts.explorer import explore_zones
+from geofish.report.forecasts.findings import list_findings
+from geofish.report.forecasts.methods import method_rows
 from geofish.report.forecasts.study import MOST_SECTIONS, MOST_SHOWN, ForecastStudy
+from geofish.report.odmap import by_section
 from geofish.report.page import write_page
 
 _OF_SECTIONS = {
@@ -48,8 +51,8 @@ def write_forecast_report(study: ForecastStudy, folder: Path) -> list[str]:
         {name: partial(draw, study) for name, draw in _DRAWERS.items()},
         tables=tables,
         records=study.records,
-        design=study.result.design,
         step=study.panels.step,
-        refits=describe_refits(study),
+        explorer=explore_zones(study),
+        methods=by_section(method_rows(study)),
         most_shown=MOST_SHOWN,
     )
