@@ -183,7 +183,11 @@ def _model(study: Study, summary: Summary) -> list[Row]:
             "Multicollinearity",
             f"Variance inflation factors in training: {'; '.join(factors)}." * bool(factors),
         ),
-        Row(MODEL, "Model settings", f"{capital(made[-1])}. All else is at geofish's defaults."),
+        Row(
+            MODEL,
+            "Model settings",
+            f"{capital(made[-1])}. Settings not named are the learner's defaults.",
+        ),
         Row(
             MODEL,
             "Model estimates",

@@ -132,7 +132,7 @@ def variable_rows(study: Any, variables: Mapping[Any, xr.DataArray]) -> list[Row
     for name, field in variables.items():
         attrs = field.attrs
         what = labelled(attrs.get("long_name", name), display_unit(attrs.get("units")))
-        source = attrs.get("source_title") or attrs.get("source")
+        source = ": ".join(filter(None, map(attrs.get, ("source", "source_title")))).rstrip(".")
         citation = cited(study, [attrs.get("citation")])
         text = sentences(
             f"{what}, from {source}{citation}." if source else f"{what}{citation}.",

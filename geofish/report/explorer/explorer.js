@@ -268,8 +268,8 @@ function show() {
   const { layer, position } = shown;
   Object.assign(part("time"), { max: layer.positions.length - 1, value: position, disabled: layer.positions.length < 2 });
   part("time").ariaValueText = part("when").textContent = layer.positions[position];
-  part("choice").disabled = layer.choices < 2;
-  part("hatching").disabled = !shown.outside;
+  part("choice").parentElement.hidden = layer.choices < 2;
+  part("hatching").parentElement.hidden = !shown.outside;
   drawMap(shown);
   drawLegend(shown);
   drawReadout();

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geofish.attribution.summaries import importance
+from geofish.core.steps import CYCLES, timing_of
 from geofish.core.units import display_unit
 from geofish.report.explorer.observations import describe_observations
 from geofish.report.explorer.packing import Layer
@@ -21,7 +22,7 @@ from geofish.report.figures.layout import (
 from geofish.report.study import Study, model_label
 from geofish.report.summary import Summary
 
-WITHIN, OUTSIDE = "within the training range", "outside the training range"
+WITHIN, OUTSIDE = "every feature within its range", "some feature outside"
 
 
 class Parts(NamedTuple):
@@ -71,14 +72,16 @@ def _prediction(parts: Parts) -> Layer:
 
 def _observations(parts: Parts) -> Layer:
     study = parts.study
+    is_pooled = timing_of(study.maps["prediction"]) in CYCLES
     return Layer(
         f"Observed {study.outcome}",
         study.unit,
         parts.observed[None],
         ["All the records", *parts.positions[1:]],
         _outcome_colours(parts),
-        f"{describe_observations(study)}, in training and test alike. A cell may rest on one "
-        "record. The colours are those of the prediction.",
+        f"{describe_observations(study)}, in training and test alike"
+        f"{', pooled over the years' * is_pooled}. A cell may rest on one record. The colours are "
+        "those of the prediction.",
     )
 
 
