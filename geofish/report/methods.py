@@ -168,6 +168,7 @@ def _model(study: Study, summary: Summary) -> list[Row]:
     factors = [f"{name} {vif}" for name, *_, vif in tables.feature_table(study).rows if vif != "–"]
     shap = summary.drivers[comparison.selected].records
     sizes = importance(shap).sort_values(ascending=False)
+    scale = f", in {shap.attrs['scale']}" if study.is_classification else ""
     is_tested = comparison.table["split"].nunique() > 1
     return [
         Row(
@@ -191,7 +192,7 @@ def _model(study: Study, summary: Summary) -> list[Row]:
         Row(
             MODEL,
             "Model estimates",
-            f"Importance is the mean absolute SHAP value ({shap.attrs['method']}) of "
+            f"Importance is the mean absolute SHAP value ({shap.attrs['method']}{scale}) of "
             f"{len(shap):,} training records: "
             f"{'; '.join(f'{name} {format_number(size)}' for name, size in sizes.items())}.",
         ),
@@ -212,7 +213,7 @@ def _model(study: Study, summary: Summary) -> list[Row]:
             MODEL,
             "Non-independence",
             sentences(
-                f"The folds of validation are {comparison.schemes['validation']}.",
+                f"Validation is in {comparison.schemes['validation']}.",
                 "The table of Moran's I shows how far neighbouring cells err together.",
                 "The interval on the difference from the baseline resamples whole cells. It does "
                 "not allow for the test years being unusual, or for neighbouring cells erring "

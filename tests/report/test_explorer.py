@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from shapely import box
 
 import geofish as gf
 from geofish.report.explorer.maps import explore_maps
 from geofish.report.explorer.observations import observed_maps
-from geofish.report.explorer.packing import packed_values
+from geofish.report.explorer.packing import packed_outlines, packed_values
 from geofish.report.explorer.reducing import joined, plan_reduction
 from tests.helpers import field, months
 from tests.report.made import with_maps
@@ -128,6 +129,14 @@ def test_observations_are_ratios_of_sums_shared_among_cells_and_steps(run, timin
     assert series == pytest.approx(expected, rel=0.002)
     assert found[0, 9, 9] == pytest.approx(2)
     assert np.isfinite(found[0]).sum() == 4
+
+
+def test_a_zone_across_180_has_one_outline_and_one_off_the_map_has_none():
+    shapes = {"cut": box(175, -5, 180, 0) | box(-180, -5, -175, 0), "far": box(0, -5, 5, 0)}
+
+    cut, far = packed_outlines(shapes.items(), gf.Grid(170, -170, -20, 0, 1))
+
+    assert (cut["path"].count("M"), cut["point"], far["path"]) == (1, [2000, 500], "")
 
 
 def test_a_figure_is_kept_in_full_and_shown_smaller(run):

@@ -214,7 +214,7 @@ def test_optional_layers_are_shown_and_outliers_keep_their_values(run, show):
     blame = np.full((4, *grid.shape), np.nan)
     blame[:3, 5, 10] = [0, 1, 1]
     values = dict.fromkeys(["prediction", "uncertainty", "mess", "exdet", "dissimilarity"], wild)
-    values |= {"extrapolated": np.isfinite(blame), "blame": blame}
+    values |= {"extrapolated": np.isfinite(blame) | (grid.lat > -31)[:, None], "blame": blame}
     study, summary = with_maps(run, grid, values, quarter=[1, 2, 3, 4])
     study.maps["blame"].attrs["flag_meanings"] = "sst <b>tracer"
     study.maps["uncertainty"].attrs = {"long_name": "width", "units": MARKUP}
@@ -232,6 +232,7 @@ def test_optional_layers_are_shown_and_outliers_keep_their_values(run, show):
     explorer.choose(time=0)
     blamed, _, share = explorer.read(-139.5, -34.5)
     assert (blamed, "75.0%" in share) == ("<b>tracer", True)
+    assert explorer.read(-139.5, -30.5)[0] == "some feature outside"
     assert "Change" not in explorer.options("layer")
 
 

@@ -1,5 +1,6 @@
 """The layers of a study's maps. To add one, add a row to `LAYERS`."""
 
+import calendar
 from collections.abc import Callable
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -28,7 +29,7 @@ WITHIN, OUTSIDE = "every feature within its range", "some feature outside"
 class Parts(NamedTuple):
     """`means` are the maps' variables as (scenario, position, lat, lon).
 
-    In those, `blame` is the feature most often to blame. `observed` has no scenarios.
+    In those, `blame` is the feature most often to blame, or -1. `observed` has no scenarios.
     """
 
     study: Study
@@ -67,6 +68,8 @@ def _outcome_colours(parts: Parts) -> dict[str, Any]:
 def _prediction(parts: Parts) -> Layer:
     study, values = parts.study, parts.means["prediction"]
     label, note = f"Predicted {study.outcome}", f"By {model_label(study.comparison.selected)}."
+    if unsampled := [calendar.month_name[n] for n in study.months_without_records]:
+        note += f" No training record is from {', '.join(unsampled)}."
     return Layer(label, study.unit, values, parts.positions, _outcome_colours(parts), note, True)
 
 
@@ -79,9 +82,8 @@ def _observations(parts: Parts) -> Layer:
         parts.observed[None],
         ["All the records", *parts.positions[1:]],
         _outcome_colours(parts),
-        f"{describe_observations(study)}, in training and test alike"
-        f"{', pooled over the years' * is_pooled}. A cell may rest on one record. The colours are "
-        "those of the prediction.",
+        f"{describe_observations(study)}{', pooled over the years' * is_pooled}. Test records "
+        "count too, and a cell may rest on one record. The colours are those of the prediction.",
     )
 
 
@@ -101,16 +103,14 @@ def _change(parts: Parts) -> Layer:
 
 
 def _novelty(parts: Parts) -> Layer:
-    share, blamed, names = parts.means["extrapolated"], parts.means.get("blame", 0), [OUTSIDE]
+    share, names = parts.means["extrapolated"], [OUTSIDE, *blame_names(parts.study)]
     note = "A mean is coloured if any of its values is outside"
-    if "blame" in parts.means:
-        names = blame_names(parts.study)
-        note += ", by the feature that is most often to blame"
+    note += ", by the feature that is most often to blame" * ("blame" in parts.means)
     colours = _feature_colours(parts, names)
     return Layer(
         "Where a feature is outside its range in the training records",
         "",
-        np.where(share > 0, blamed + 1, share),
+        np.where(share > 0, parts.means.get("blame", -1) + 2, share),
         parts.positions,
         [(WITHIN, "white"), *((name, colours[name]) for name in names)],
         f"{note}.",
@@ -141,7 +141,7 @@ def _driver(parts: Parts) -> Layer:
 
 
 def blame_names(study: Study) -> list[str]:
-    return list(study.maps["blame"].attrs["flag_meanings"].split())
+    return study.maps["blame"].attrs["flag_meanings"].split() if "blame" in study.maps else []
 
 
 def _feature_colours(parts: Parts, names: list[str]) -> dict[str, Any]:

@@ -55,10 +55,13 @@ def explore_maps(study: Study, summary: Summary, most_bytes: int = MOST_BYTES) -
 def _means(study: Study, plan: Reduction, variables: list[str]) -> dict[str, np.ndarray]:
     """In one pass over the maps."""
     lazy = {name: plan.means(_stacked(study.maps[name])) for name in variables}
-    if "blame" in study.maps:
-        numbers = da.arange(len(blame_names(study)), chunks=_BLAMED_AT_ONCE)
+    if names := blame_names(study):
+        numbers = da.arange(len(names), chunks=_BLAMED_AT_ONCE)
         is_blamed = _stacked(study.maps["blame"]) == numbers.reshape(-1, 1, 1, 1, 1)
-        lazy["blame"] = [shares.argmax(axis=0) for shares in plan.means(is_blamed)[1:]]
+        lazy["blame"] = [
+            da.where(shares.max(axis=0) > 0, shares.argmax(axis=0), -1)
+            for shares in plan.means(is_blamed)[1:]
+        ]
     (parts,) = progress.compute("Packing the maps", lazy)
     return {
         name: np.concatenate(own, axis=1) if name == "blame" else joined(*own)

@@ -81,7 +81,9 @@ def packed_outlines(named_shapes: Iterable[tuple[str, Any]], grid: Grid) -> list
 
     tolerance, outlines = min(grid.east - grid.west, grid.north - grid.south) / SIDE * 2, []
     for name, shape in named_shapes:
-        polygons = shapely.simplify(turned_into(shape, grid.west, grid.east), tolerance)
+        # Joined again where it was cut at 180°.
+        whole = shapely.union_all(turned_into(shape, grid.west, grid.east))
+        polygons = shapely.get_parts(shapely.simplify(whole, tolerance))
         if len(polygons):
             rings = map(shapely.get_coordinates, shapely.get_rings(polygons))
             inside = polygons[np.argmax(shapely.area(polygons))].point_on_surface()

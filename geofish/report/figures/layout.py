@@ -25,9 +25,9 @@ BLUE, GREY, ORANGE, PURPLE = "#1f5f8b", "#9a9a9a", "#d9822b", "#a070e0"
 # Those for lines first. None is white, or near the greys of land and of no data.
 PALETTE = to_rgba_array(
     [
-        *("#0072b2", "#e69f00", "#882233", "#66bbff", "#96965a", "#2d0f87"),
-        *("#a54b00", "#ffe169", "#784b69", "#0078f0", "#d2b496", "#5a004b"),
-        *("#6996b4", "#870000", "#b4963c", "#960f87", "#ffd296", "#d2d2ff"),
+        *("#0072b2", "#e69f00", "#882233", "#66bbff", "#2d0f87", "#a54b00"),
+        *("#960f87", "#ffe169", "#0078f0", "#784b69", "#d2b496", "#870000"),
+        *("#6996b4", "#5a004b", "#b4963c", "#ffd296", "#d2d2ff", "#96965a"),
     ]
 )
 STYLE: Any = {

@@ -82,7 +82,7 @@ def _layers(study: ForecastStudy) -> dict[str, Layer]:
             errors,
             predicted.index,
             signed_colours,
-            "Blue is a forecast that was too high, and red one too low.",
+            "Blue is a forecast that was too high, and red one too low; in a mean they cancel.",
         ),
     }
 
