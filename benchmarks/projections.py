@@ -36,11 +36,20 @@ def simulated_cube(path, steps):
     y, x = np.meshgrid(GRID.lat, GRID.lon, indexing="ij")
     sea = np.where(np.sin(x / 7) * np.cos(y / 5) > 0.45, np.nan, 1)
     means = [28 + 0.4 * y, 20 + 0.2 * y + np.sin(x / 9), 35 + np.cos(x / 20), 0.4 - y / 100, 50 - y]
-    coords = {"time": pd.date_range("2000", periods=steps, freq="MS"), "lat": GRID.lat, "lon": GRID.lon}
+    coords = {
+        "time": pd.date_range("2000", periods=steps, freq="MS"),
+        "lat": GRID.lat,
+        "lon": GRID.lon,
+    }
     generator, fields = da.random.default_rng(0), {}
     for name, mean in zip(FEATURES, means, strict=True):
-        noise = generator.standard_normal((steps, *GRID.shape), chunks=(1, -1, -1), dtype=np.float32)
-        fields[name] = (list(coords), (mean * sea).astype(np.float32) + noise * np.float32(mean.std() / 5))
+        noise = generator.standard_normal(
+            (steps, *GRID.shape), chunks=(1, -1, -1), dtype=np.float32
+        )
+        fields[name] = (
+            list(coords),
+            (mean * sea).astype(np.float32) + noise * np.float32(mean.std() / 5),
+        )
     return gf.write_cube(xr.Dataset(fields, coords).clip(0), path)
 
 
@@ -84,7 +93,14 @@ def whole_jobs(folder):
     jobs = {name: f"gf.write_maps({job}, sys.argv[3])" for name, job in JOBS.items()}
     for name, job in (jobs | {"Their indicators": "gf.indicators(maps)"}).items():
         runs = (
-            timed_process(sys.executable, "-c", PROCESS + job, folder / "model", folder / cube, folder / "maps.zarr")
+            timed_process(
+                sys.executable,
+                "-c",
+                PROCESS + job,
+                folder / "model",
+                folder / cube,
+                folder / "maps.zarr",
+            )
             for cube in ("6.zarr", "60.zarr")
         )
         yield [name, *(f"{run.seconds:.1f} s, {run.peak_gb:.2f} GB" for run in runs)]
@@ -96,7 +112,13 @@ def main():
         folder = Path(name)
         cube = simulated_cube(folder / "6.zarr", 6)
         if "scenarios" in parts:
-            header = ["Model", "One prediction", "A number", "A trend", "A number, with its change and marks"]
+            header = [
+                "Model",
+                "One prediction",
+                "A number",
+                "A trend",
+                "A number, with its change and marks",
+            ]
             print_table(header, scenario_costs(cube))
         if "memory" in parts:
             simulated_cube(folder / "60.zarr", 60)

@@ -8,17 +8,25 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from geofish.core import progress
-from geofish.core.axes import KM_PER_DEGREE, Cells, great_circle_km, wrap_longitudes
+from geofish.core.axes import (
+    KM_PER_DEGREE,
+    Cells,
+    great_circle_km,
+    horizontal_cells,
+    wrap_longitudes,
+)
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.grid import Box
 from geofish.core.steps import season_spans, time_spans, timing_of, year_of
 from geofish.maps.tallies import SUMS, Plane, Tallies, tallied
 
-WHOLE_MAP = "all"
+WHOLE_MAP, SEA = "all", "sea_share"
 GROUPINGS = ("step", "year", "period")
 # The edges of the range have this share of the amount beyond each.
 EDGE_SHARE = 0.05
 LEVEL = 0.95
+_LEAST_ISLAND_KM2 = 10
 _LONGITUDES = ("centre_lon", "west_edge", "east_edge")
 
 
@@ -30,6 +38,7 @@ def indicators(
     threshold: float | None = None,
     replicates: xr.Dataset | None = None,
     partial: bool = False,
+    coast: bool = False,
 ) -> pd.DataFrame:
     """A row for each scenario, time, zone and indicator, with its `value`; all weighted by area.
 
@@ -47,10 +56,38 @@ def indicators(
         Adds the `low` and `high` of a 95% interval.
     partial : bool
         Take the part of a zone that the maps cover for the zone.
+    coast : bool
+        Count only the part of each cell that is sea by geofish's coastline. Maps with a
+        `sea_share`, as a run's have, are counted by that without it.
     """
     require_choice("`by`", by, GROUPINGS)
+    maps = with_sea_share(as_dataset(maps)) if coast else maps
     counted = Counted(maps, zones, threshold, replicates, partial)
     return counted.table(progress.compute("Measuring the range", counted.sums)[0], by)
+
+
+def with_sea_share(maps: xr.Dataset, zones: Any = None) -> xr.Dataset:
+    """With the share of each cell that is sea, and is in any `zones`."""
+    import shapely
+
+    from geofish.spatial.coast import land_polygons
+    from geofish.spatial.zones.clipping import share_in_zones
+    from geofish.spatial.zones.coverage import coverage_of
+
+    lat, lon = horizontal_cells(maps)
+    land = land_polygons(
+        Box(lon.lower[0], lon.upper[-1], lat.lower[0], lat.upper[-1]), _LEAST_ISLAND_KM2
+    )
+    share = np.ones((maps.sizes["lat"], maps.sizes["lon"]))
+    if len(land):
+        share -= (
+            coverage_of(shapely.multipolygons(shapely.get_parts(land)), maps)
+            .shares.toarray()
+            .reshape(share.shape)
+        )
+    share = share if zones is None else np.minimum(share, share_in_zones(maps, zones))
+    attrs = {"long_name": "share of the cell that is sea of the study", "units": "1"}
+    return maps.assign({SEA: (("lat", "lon"), share.clip(0, 1).astype(np.float32), attrs)})
 
 
 class Counted:
@@ -71,8 +108,9 @@ class Counted:
             raise InputError(
                 "These maps do not say from what value a cell is suitable. Give `threshold`."
             )
+        sea = maps[SEA].transpose("lat", "lon").fillna(0).values if SEA in maps else 1
         self.zones, shares = _zone_shares(zones, self.values, partial)
-        self.plane, self.has_novelty = Plane.of(self.values, shares), "extrapolated" in maps
+        self.plane, self.has_novelty = Plane.of(self.values, sea, shares), "extrapolated" in maps
         novel = _stacked(maps["extrapolated"]).data if self.has_novelty else None
         self.sums = [self._tallied(self.values, novel)]
         if replicates is not None:

@@ -29,14 +29,19 @@ class Tallies(NamedTuple):
 
 
 class Plane(NamedTuple):
+    """`sea` is the share of each cell that counts, and `zones` has no more than that of any."""
+
     lat: Cells
     lon: Cells
+    sea: np.ndarray
     zones: csr_array
 
     @classmethod
-    def of(cls, maps: xr.DataArray, shares: csr_array | None) -> "Plane":
-        empty = csr_array((0, maps.sizes["lat"] * maps.sizes["lon"]))
-        return cls(*horizontal_cells(maps), empty if shares is None else shares)
+    def of(cls, maps: xr.DataArray, sea: Any, shares: csr_array | None) -> "Plane":
+        sea = np.ascontiguousarray(np.broadcast_to(sea, maps.shape[-2:]), np.float64)
+        zones = csr_array((0, sea.size)) if shares is None else shares.copy()
+        zones.data = np.minimum(zones.data, sea.ravel()[zones.indices])
+        return cls(*horizontal_cells(maps), sea, zones)
 
     def areas(self) -> tuple[np.ndarray, np.ndarray]:
         """A cell's km² are its row's value times its column's; a repeated column has none."""
@@ -64,9 +69,8 @@ def tallied(values: Any, reference: Any, novel: Any, threshold: float, plane: Pl
         da.broadcast_to(da.asarray(own), values.shape).rechunk(tuple(chunks))
         for own in (values, reference, *([] if novel is None else [novel]))
     ]
-    heights, widths = plane.areas()
-    size = (1 + plane.zones.shape[0]) * len(SUMS) + len(heights) + len(widths)
-    function = partial(_of_block, float(np.float32(threshold)), heights, widths, plane.zones, size)
+    size = (1 + plane.zones.shape[0]) * len(SUMS) + sum(map(len, plane.areas()))
+    function = partial(_of_block, float(np.float32(threshold)), plane, size)
     meta = np.empty((0,) * values.ndim)
     return da.map_blocks(function, *arrays, chunks=(*chunks[:-2], (2,), (size,)), meta=meta)
 
@@ -75,21 +79,15 @@ def _split(length: int, most: int) -> list[int]:
     return [min(most, length - start) for start in range(0, length, most)]
 
 
-def _of_block(
-    threshold: float,
-    heights: np.ndarray,
-    widths: np.ndarray,
-    zones: csr_array,
-    size: int,
-    *blocks: np.ndarray,
-) -> np.ndarray:
+def _of_block(threshold: float, plane: Plane, size: int, *blocks: np.ndarray) -> np.ndarray:
+    zones = plane.zones
+    cells = zones.indptr.astype(np.int64), zones.indices.astype(np.int64), zones.data
     shape = blocks[0].shape
     result = np.zeros((*shape[:-2], 2, size))
     for index in np.ndindex(shape[:-2]):
         maps = [np.ascontiguousarray(block[index], np.float32) for block in blocks]
         novel = maps[2] if len(maps) > 2 else np.zeros((0, 0), np.float32)
-        cells = zones.indptr.astype(np.int64), zones.indices.astype(np.int64), zones.data
-        _tally(maps[0], maps[1], novel, threshold, heights, widths, *cells, result[index])
+        _tally(maps[0], maps[1], novel, threshold, *plane.areas(), plane.sea, *cells, result[index])
     return result
 
 
@@ -122,6 +120,7 @@ def _tally(
     threshold: float,
     heights: np.ndarray,
     widths: np.ndarray,
+    sea: np.ndarray,
     starts: np.ndarray,
     cells: np.ndarray,
     shares: np.ndarray,
@@ -131,7 +130,7 @@ def _tally(
     columns = rows + len(heights)
     for y in range(len(heights)):
         for x in range(len(widths)):
-            area = heights[y] * widths[x]
+            area = heights[y] * widths[x] * sea[y, x]
             _add(sums, 0, area, own[y, x], other[y, x], novel[y, x] if novel.size else 0, threshold)
             if not np.isnan(own[y, x] + other[y, x]):
                 for side in range(2):

@@ -16,7 +16,7 @@ from geofish.spatial.coast import land_rings
 LAND, NO_DATA = "#8a8378", "#ccd1d6"
 # Each mark is drawn in light and in dark, so that it shows on either end of a colour map.
 _MARKS: dict[str, Any] = {
-    "extrapolated": {"hatch": "////", "label": "outside the training range"},
+    "extrapolated": {"hatch": "////", "label": "extrapolated"},
     "unfished": {"hatch": "...", "label": "never fished (no record)"},
 }
 

@@ -14,7 +14,8 @@ from geofish.core.steps import CYCLES
 from geofish.report.projections.findings import (
     describe_projection,
     further_findings,
-    skill_findings,
+    novel_share,
+    trust_findings,
 )
 from geofish.report.spatial import Effects, term_sizes
 from geofish.report.study import Study, amount, format_number, model_label, percent
@@ -62,8 +63,8 @@ def list_findings(study: Study, summary: Summary) -> list[Finding]:
     )
     if study.comparison.independent_gains:
         skill.append(Finding("Independent period", describe_independent(study)))
-    skill += map(Finding._make, skill_findings(study))
-    return [*skill, *derived, Finding("Limits", _limits(study, summary))]
+    trust = map(Finding._make, trust_findings(study))
+    return [*skill, *derived, *trust, Finding("Limits", _limits(study, summary))]
 
 
 def describe_curve(curve: pd.Series, unit: str) -> str:
@@ -211,7 +212,7 @@ def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
 
 def _limits(study: Study, summary: Summary) -> str:
     unfished = summary.mean(~summary.fished, np.isfinite(summary.prediction[WHOLE][0]))
-    outside = summary.mean(summary.extrapolated[WHOLE][0])
+    outside = novel_share(study, summary)
     text = (
         f"{percent(unfished)} of the mapped sea has no record, so the model is untested "
         f"there, and in {percent(outside)} the model extrapolates."

@@ -10,7 +10,6 @@ from geofish.model.independent import INDEPENDENT
 from geofish.records.placing import cell_sizes, describe_dates
 from geofish.report import odmap, tables
 from geofish.report.figures.layout import capital, feature_label, labelled
-from geofish.report.findings import describe_scenario
 from geofish.report.odmap import (
     ASSESSMENT,
     DATA,
@@ -22,6 +21,8 @@ from geofish.report.odmap import (
     names,
     sentences,
 )
+from geofish.report.projections.findings import novel_share
+from geofish.report.projections.methods import projection_rows
 from geofish.report.study import (
     METRIC_LABELS,
     Study,
@@ -32,7 +33,7 @@ from geofish.report.study import (
     percent,
     rows_in,
 )
-from geofish.report.summary import HATCHED_FROM, WHOLE, Summary
+from geofish.report.summary import HATCHED_FROM, Summary
 from geofish.report.verdicts import headline_metric
 
 _ON = {
@@ -50,6 +51,7 @@ def method_rows(study: Study, summary: Summary) -> list[Row]:
         *_model(study, summary),
         *_assessment(study),
         *_prediction(study, summary),
+        *projection_rows(study),
     ]
 
 
@@ -91,9 +93,8 @@ def _overview(study: Study) -> list[Row]:
             sentences(
                 f"Compared: {names(map(model_label, comparison.models))}.",
                 f"Selected: {model_label(comparison.selected)}.",
-                "They were fitted once with the features measured with the catch, and once with "
-                "the cube's. The rows below are of the latter, which draw the maps."
-                * (len(study.comparisons) > 1),
+                f"They were fitted{study.projection.first_comparison}, and again for the maps. The "
+                "rows below are of the latter." * (len(study.comparisons) > 1),
             ),
         ),
         *odmap.software(study.seed, "predictions.csv holds every held-out prediction"),
@@ -102,7 +103,7 @@ def _overview(study: Study) -> list[Row]:
 
 def _data(study: Study) -> list[Row]:
     comparison, records = study.comparison, study.comparison.table.attrs
-    scenarios = (f"{name}: {describe_scenario(study, name)}." for name in study.scenarios)
+    scenarios = (f"{name}: {own.description}." for name, own in study.scenarios.items())
     return [
         *odmap.record_rows(study, records),
         Row(DATA, "Sample size", _sample_size(study)),
@@ -290,10 +291,7 @@ def _prediction(study: Study, summary: Summary) -> list[Row]:
     steps = {"time": f" and {study.period.step}", None: ""}.get(
         timing, f" and {timing} of the usual year"
     )
-    outside = (
-        f"{name} {percent(summary.mean(shares))}"
-        for name, shares in zip(maps["scenario"].values, summary.extrapolated[WHOLE], strict=True)
-    )
+    outside = (f"{n} {percent(novel_share(study, summary, n))}" for n in maps["scenario"].values)
     levels = names(f"{name} = {level}" for name, level in model.levels.items())
     return [
         Row(
@@ -308,7 +306,6 @@ def _prediction(study: Study, summary: Summary) -> list[Row]:
                 "to have a mean.",
             ),
         ),
-        Row(PREDICTION, "Uncertainty", _uncertainty(study)),
         Row(
             PREDICTION,
             "Scenario uncertainty",
@@ -317,14 +314,11 @@ def _prediction(study: Study, summary: Summary) -> list[Row]:
         Row(
             PREDICTION,
             "Novel environments",
-            "Predictions are not masked where a feature is outside its range in training, but "
-            f"hatched; a mean is hatched from {HATCHED_FROM:.0%} of its steps. The share of the "
-            f"area and steps that is outside: {'; '.join(outside)}.",
+            "A prediction is novel if a feature is outside its range in training, or if the "
+            "ocean's "
+            "features lie farther from their mean than any training record's (ExDet). It is not "
+            f"masked, but hatched; a mean is hatched from {HATCHED_FROM:.0%} of its steps. The "
+            "share of the "
+            f"area and steps that is novel: {'; '.join(outside)}.",
         ),
     ]
-
-
-def _uncertainty(study: Study) -> str:
-    if "uncertainty" not in study.maps:
-        return "The maps have no measure of uncertainty of their own; see the held-out errors."
-    return f"Mapped as: {study.maps['uncertainty'].attrs.get('long_name', 'uncertainty')}."

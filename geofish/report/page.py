@@ -25,9 +25,12 @@ from geofish.report import tables
 from geofish.report.explorer.maps import explore_maps
 from geofish.report.figures import data, drivers, maps, skill, spatial
 from geofish.report.figures.layout import STYLE
-from geofish.report.findings import Finding, describe_scenario, list_findings
+from geofish.report.findings import Finding, list_findings
 from geofish.report.methods import method_rows
 from geofish.report.odmap import by_section
+from geofish.report.projections import figures as projections
+from geofish.report.projections import tables as range_tables
+from geofish.report.projections.findings import AGREED_FROM
 from geofish.report.study import (
     METRIC_LABELS,
     Study,
@@ -49,11 +52,13 @@ SIMULATED = "Simulated data: nothing here describes a real ocean or fishery."
 Drawer = Callable[[Study, Summary], Figure | None]
 
 
-def report_names(scenarios: Iterable[str], models: Iterable[str], has_zones: bool) -> list[str]:
+def report_names(
+    scenarios: Iterable[str], ensembles: Iterable[str], models: Iterable[str], has_zones: bool
+) -> list[str]:
     """Every file that `write_report` may write."""
     return [
         "report.html",
-        *(f"figures/{name}.png" for name in _drawers(scenarios, "", models, has_zones)),
+        *(f"figures/{name}.png" for name in _drawers(scenarios, ensembles, "", models, has_zones)),
     ]
 
 
@@ -61,7 +66,11 @@ def write_report(study: Study, folder: Path) -> list[str]:
     """Write the page and its figures, and give the findings as plain text."""
     summary = summarise(study)
     drawers = _drawers(
-        study.scenarios, study.comparison.selected, study.explained_models, study.zones is not None
+        study.scenarios,
+        study.projection.ensembles,
+        study.comparison.selected,
+        study.explained_models,
+        study.zones is not None,
     )
     return write_page(
         folder,
@@ -76,10 +85,9 @@ def write_report(study: Study, folder: Path) -> list[str]:
         effects=summary.effects,
         tables=tables,
         metrics=METRIC_LABELS,
-        scenarios=[
-            (f, name, describe_scenario(study, name))
-            for f, name in _scenario_figures(study.scenarios).items()
-        ],
+        range_tables=range_tables,
+        agreed_from=f"{AGREED_FROM:.0%}",
+        scenarios=_scenario_figures(study.scenarios),
         zones=study.zones is not None and _zones().zone_rows(study),
         zone_notes=study.zones is not None and _zones().zone_notes(study),
         splits={
@@ -152,7 +160,11 @@ def _scenario_figures(scenarios: Iterable[str]) -> dict[str, str]:
 
 
 def _drawers(
-    scenarios: Iterable[str], selected: str, models: Iterable[str], has_zones: bool
+    scenarios: Iterable[str],
+    ensembles: Iterable[str],
+    selected: str,
+    models: Iterable[str],
+    has_zones: bool,
 ) -> dict[str, Drawer]:
     drawers: dict[str, Drawer] = {
         "prediction": maps.mean_maps,
@@ -179,6 +191,7 @@ def _drawers(
         "predictors": data.predictor_maps,
         "series": data.predictor_series,
         "correlations": data.correlation_matrix,
+        **projections.drawers(ensembles),
     }
     for end, name in {
         "": selected,

@@ -167,9 +167,9 @@ def describe_change(keys: Mapping[str, Any], unit: str = "") -> str:
             "-".join(map(str, dict.fromkeys(ends_of(keys[k])))) for k in ("since", "until")
         )
         years = years_between(keys["since"], keys["until"])
-        parts.append(f"along its trend from {since} to {until} ({years:.0f} years)")
+        parts.append(f"carried along its trend from {since} to {until} ({years:.0f} years)")
     if "future" in keys:
-        parts.append(f"by the change factors of the run{_source(keys['future'])}")
+        parts.append(f"changed by the factors of the run{_source(keys['future'])}")
     text = ", then ".join(part.strip() for part in parts)
     if "profile" in keys:
         shares = (f"{share:.0%} at {depth:g} m" for depth, share in sorted(keys["profile"].items()))

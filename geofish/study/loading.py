@@ -10,7 +10,7 @@ from geofish.core.files import PathLike, existing_path, shipped
 from geofish.study.forecast_recipe import ForecastRecipe
 from geofish.study.recipe import Recipe
 
-_FIELDS = ("replace", "future", "historical", "forecast", "hindcast")
+_FIELDS = ("replace", "trend", "future", "historical", "forecast", "hindcast")
 
 
 def load_recipe(

@@ -130,7 +130,7 @@ def plan_study(recipe: Recipe) -> StudyPlan:
             f"The target '{recipe.target}' is a variable; expected a column of the records."
         )
     # Taken before the files are read, so that an edit made meanwhile is not missed next time.
-    stamp = [input_stamp(file) for file in recipe.zone_files()]
+    stamp = [input_stamp(file) for file in recipe.zone_files([*recipe.zone_sets().values()])]
     recipe, zone_sets = with_area(recipe)
     zones = zone_sets.get("")
     cube = plan_recipe_cube(recipe)

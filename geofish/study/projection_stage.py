@@ -16,12 +16,13 @@ from geofish.cube.building import CubePlan
 from geofish.cube.store import content_key, open_store
 from geofish.maps.ensembles import ensemble_change
 from geofish.maps.export import store_maps, write_maps
-from geofish.maps.indicators import Counted
+from geofish.maps.indicators import Counted, with_sea_share
 from geofish.maps.outlook import outlook
 from geofish.maps.periods import composites
 from geofish.maps.projection import BASELINE_SCENARIO, felt_effects, projected, variables_of
 from geofish.maps.uncertainty import spread_of, with_intervals
 from geofish.model.comparison import Comparison
+from geofish.model.fitted import Model
 from geofish.records.exporting import write_table
 from geofish.report.projections.results import Projection
 from geofish.report.study import top_class
@@ -33,6 +34,7 @@ from geofish.study.planning import StudyPlan
 from geofish.study.projection_planning import label_of
 from geofish.study.projection_sections import IndicatorsSection
 from geofish.study.recipe import Recipe
+from geofish.validation.conformal import USUAL_LEVEL, fewest_errors
 
 _INDICATORS, _OUTLOOK, _COMPOSITES = "indicators.csv", "outlook.nc", "composites.nc"
 
@@ -44,6 +46,16 @@ def output_names(recipe: Recipe) -> list[str]:
         _COMPOSITES: recipe.composites,
     }
     return [name for name, section in wanted.items() if section]
+
+
+def _with_interval_width(maps: xr.Dataset, model: Model) -> xr.Dataset:
+    """For the report alone; it follows from the prediction."""
+    if len(model.errors) < fewest_errors(USUAL_LEVEL):
+        return maps
+    ends = with_intervals(model, maps["prediction"])
+    label = f"width of the {USUAL_LEVEL:.0%} prediction interval"
+    width = (ends["high"] - ends["low"]).assign_attrs(model.attrs, long_name=label)
+    return maps.assign(interval_width=width)
 
 
 @dataclass
@@ -81,8 +93,10 @@ class ProjectionStage:
             if spread is None
             else maps.merge(spread.drop_vars("replicates"), combine_attrs="override")
         )
-        if recipe.uncertainty and len(model.errors):
+        if recipe.uncertainty and len(model.errors) >= fewest_errors(USUAL_LEVEL):
             maps = maps.assign(with_intervals(model, maps["prediction"]).drop_vars("prediction"))
+        if _INDICATORS in output_names(recipe) and not recipe.simulated:
+            maps = with_sea_share(maps, self.plan.zones)
         maps = self._stored(self._with_ensembles(maps), digest(resampled, cube_key), keys)
         results = Projection(
             scenarios=scenarios,
@@ -100,7 +114,7 @@ class ProjectionStage:
         )
         for path in set((self.folder.private / "runs").glob("*.zarr")) - set(self.built):
             remove_folder(path)
-        return maps, results
+        return _with_interval_width(maps, model), results
 
     def mapped(self, cube: xr.Dataset) -> xr.Dataset:
         return self._clipped(self.plan.ocean(cube))

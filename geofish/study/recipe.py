@@ -221,10 +221,11 @@ class CubeRecipe(Section):
     def record_files(self) -> list[Path]:
         return [file for section in self.records for file in find_files(section.path)]
 
-    def zone_files(self) -> list[Path]:
+    def zone_files(self, sections: list[ZonesSection] | None = None) -> list[Path]:
         """A shapefile is several files of one name, and a GeoPackage's edits may be in its log."""
-        sections = (each for own in self.zone_sections() for each in (own, own.within, own.land))
-        paths = dict.fromkeys(existing_path(section.path) for section in sections if section)
+        sections = self.zone_sections() if sections is None else sections
+        parts = (each for own in sections for each in (own, own.within, own.land))
+        paths = dict.fromkeys(existing_path(part.path) for part in parts if part)
         return [
             file
             for path in paths

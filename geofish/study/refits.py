@@ -46,7 +46,7 @@ def replicates(
 def position_cost(
     plan: StudyPlan, comparison: Comparison, cube: xr.Dataset, key: str, folder: Path
 ) -> PositionCost | None:
-    if not plan.recipe.scenarios or plan.recipe.keep_position:
+    if not plan.recipe.scenarios or plan.recipe.keep_position or plan.recipe.target in POSITION:
         return None
     metric, own, placed, gain = kept(folder, key, lambda _: _with_position(plan, comparison, cube))
     return PositionCost(metric, own, placed, Gain(*gain))

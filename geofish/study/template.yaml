@@ -46,3 +46,9 @@ validation: {test: {start: 2008}}
 # `add` is in the variable's unit; `scale` is a factor.
 scenarios:
   warmer: {sst: {add: 2.2}}
+  # sweep: {sst: {add: [1, 2, 3, 4]}}
+  # "2050": {sst: {trend: trend.nc, since: {start: 2000, end: 2009}, until: 2050}}
+
+# Intervals for the shift, from 30 further fits; and each zone's share.
+# uncertainty: true
+# indicators: {zones: {path: eez.geojson}}

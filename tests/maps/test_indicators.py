@@ -146,3 +146,16 @@ def test_composites_show_the_phase_and_not_its_season():
     assert found["steps"].values.tolist() == [2, 2]
     with pytest.raises(gf.InputError, match="never high"):
         gf.composites(maps, index, 2)
+
+
+def test_with_the_coast_a_cell_counts_by_its_sea():
+    maps = field(1, [-42.5, -37.5], [142.5, 147.5], "prediction").isel(lat=[0])
+    maps["lat"].attrs["cell_size"] = 5
+
+    whole, sea = (
+        of(gf.indicators(maps, threshold=1, coast=coast), "baseline")["suitable_km2"]
+        for coast in (False, True)
+    )
+
+    # Tasmania and its islands have 68,400 km², of which King and Flinders Islands lie astride 40°S.
+    assert whole - sea == pytest.approx(67_000, rel=0.03)

@@ -23,4 +23,5 @@ def with_maps(run, grid, values, scenarios=("baseline",), **timing):
     ((name, drivers),) = run.summary.drivers.items()
     sizes = {period: np.ones((2, *grid.shape)) for period in drivers.sizes}
     summary = replace(run.summary, drivers={name: replace(drivers, sizes=sizes)})
-    return replace(run.study, grid=grid, maps=maps, zones=None), summary
+    projection = replace(run.study.projection, zones=None)
+    return replace(run.study, grid=grid, maps=maps, zones=None, projection=projection), summary

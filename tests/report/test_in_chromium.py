@@ -232,7 +232,7 @@ def test_optional_layers_are_shown_and_outliers_keep_their_values(run, show):
     explorer.choose(time=0)
     blamed, _, share = explorer.read(-139.5, -34.5)
     assert (blamed, "75.0%" in share) == ("<b>tracer", True)
-    assert explorer.read(-139.5, -30.5)[0] == "some feature outside"
+    assert explorer.read(-139.5, -30.5)[0] == "novel"
     assert "Change" not in explorer.options("layer")
 
 

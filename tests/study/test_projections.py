@@ -115,7 +115,7 @@ def test_the_indicators_are_those_of_the_maps_and_the_findings_state_them(result
         * np.cos(np.radians(maps["lat"]))
         * maps["prediction"].fillna(0)
     )
-    before, after = (float(maps["lat"].weighted(days[n]).mean()) for n in (0, 2))
+    before, after = (float(maps["lat"].weighted(days.isel(scenario=n)).mean()) for n in (0, 2))
 
     overall = table[table["year"].isna()].set_index(["scenario", "zone", "indicator"])
     shift, low, high = overall.loc["warmer +2", "all", "shift_north_km"][["value", "low", "high"]]
@@ -204,7 +204,10 @@ def test_what_is_derived_again_is_built_once_and_follows_its_field(tmp_path):
         findings = gf.run(variant(recipe, title=title), tmp_path / "out").findings
         (chunk,) = (tmp_path / "out/.geofish/runs").glob("*/front/c/0/0/0")
         seen.append(
-            (chunk.stat().st_mtime_ns, float(gf.open_cube(chunk.parents[4])["front"].median()))
+            (
+                chunk.stat().st_mtime_ns,
+                float(gf.open_cube(chunk.parents[4])["front"].load().median()),
+            )
         )
 
     assert seen[0] == seen[1]

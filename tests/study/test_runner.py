@@ -73,7 +73,7 @@ def test_a_run_writes_the_promised_files(study):
     logbook = study.recipe.with_name("logbook.csv").read_bytes()
     assert provenance["inputs"][-1]["sha256"] == hashlib.sha256(logbook).hexdigest()
     assert "xarray" in provenance["libraries"]
-    assert len(list((study.out / "figures").glob("*.png"))) == 12
+    assert len(list((study.out / "figures").glob("*.png"))) == 15
 
 
 def test_the_saved_model_and_cube_reproduce_the_scenario(study):
@@ -270,7 +270,7 @@ def test_a_model_of_noise_is_not_said_to_beat_a_noisier_baseline(tmp_path):
 
     results = gf.run(recipe, tmp_path / "out")
 
-    _, skill, *derived, limits = results.findings
+    _, skill, *derived, _, _, limits = results.findings
     assert "has shown no skill" in skill
     assert "lower than the baseline's" in skill
     assert ["Unproven" in finding for finding in derived] == [True] * 3

@@ -23,7 +23,7 @@ from geofish.report.figures.layout import (
 from geofish.report.study import Study, model_label
 from geofish.report.summary import Summary
 
-WITHIN, OUTSIDE = "every feature within its range", "some feature outside"
+WITHIN, OUTSIDE = "not novel", "novel"
 
 
 class Parts(NamedTuple):
@@ -104,11 +104,11 @@ def _change(parts: Parts) -> Layer:
 
 def _novelty(parts: Parts) -> Layer:
     share, names = parts.means["extrapolated"], [OUTSIDE, *blame_names(parts.study)]
-    note = "A mean is coloured if any of its values is outside"
+    note = "A mean is coloured if any of its values is novel"
     note += ", by the feature that is most often to blame" * ("blame" in parts.means)
     colours = _feature_colours(parts, names)
     return Layer(
-        "Where a feature is outside its range in the training records",
+        "Where a feature is outside its training range, or their combination is new",
         "",
         np.where(share > 0, parts.means.get("blame", -1) + 2, share),
         parts.positions,
@@ -164,6 +164,7 @@ LAYERS = [
     Row("Observations", "prediction", make=_observations),
     Row("Change", "change", make=_change),
     Row("Uncertainty", "uncertainty", note=_OF_A_MEAN),
+    Row("Uncertainty of one record", "interval_width"),
     Row("Novelty", "extrapolated", make=_novelty),
     Row("MESS", "mess", signed_colours),
     Row("ExDet", "exdet", _exdet_colours),

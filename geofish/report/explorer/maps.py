@@ -28,7 +28,7 @@ _BLAMED_AT_ONCE = 4
 
 def explore_maps(study: Study, summary: Summary, most_bytes: int = MOST_BYTES) -> dict[str, Any]:
     """All that the page's script needs."""
-    maps, zones = study.maps, study.zones
+    maps, zones = study.maps, study.projection.zones
     scenarios = [str(name) for name in maps["scenario"].values]
     rows = [row for row in LAYERS if row.variable in maps]
     rows = [row for row in rows if row.variable != "change" or len(scenarios) > 1]

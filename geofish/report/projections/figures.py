@@ -6,7 +6,6 @@ from textwrap import shorten
 from typing import Any
 
 import cmocean
-import matplotlib
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -96,7 +95,7 @@ def range_by_time(study: Study, summary: Summary) -> Figure | None:
     wanted = [own for own in wanted if own[:2] in series]
     figure, panels = plot_panels(len(wanted), 1.7)
     names = list(_some_scenarios(study, _MOST_LINES))
-    colours = ["black", *matplotlib.colormaps["plasma"](np.linspace(0.15, 0.8, len(names) - 1))]
+    colours = ["black", *PALETTE[: len(names) - 1]]
     for axes, (zone, key, label) in zip(panels, wanted, strict=True):
         factor = {"suitable_km2": 1e-3, "share": 100}.get(key, 1)
         for name, colour in zip(names, colours, strict=True):

@@ -9,7 +9,7 @@ import xarray as xr
 from geofish.core.errors import listing
 from geofish.core.steps import format_time
 from geofish.maps.ensembles import ensemble_change
-from geofish.maps.projection import variables_of
+from geofish.maps.projection import BASELINE_SCENARIO, variables_of
 from geofish.report.study import (
     METRIC_LABELS,
     Study,
@@ -51,7 +51,7 @@ def describe_projection(study: Study, summary: Summary, name: str) -> Iterator[s
     reached, used = study.scenarios[name].reached, variables_of([study.model], study.cube)
     if unfelt := [variable for variable in reached if variable not in used]:
         yield f"The selected model does not use {listing(unfelt)}."
-    ways = (f"{v} ({how})" if how != SHIFTED else v for v, how in reached.items() if v in used)
+    ways = (f"{v} ({how})" if how != SHIFTED else v for v in used if (how := reached.get(v)))
     yield f"Changed: {listing(ways)}."
     if fixed := [variable for variable in used if variable not in reached]:
         yield f"Held fixed: {listing(fixed)}."
@@ -112,11 +112,16 @@ def _zones(study: Study, name: str) -> Iterator[str]:
         )
 
 
+def novel_share(study: Study, summary: Summary, name: str = BASELINE_SCENARIO) -> float:
+    """The indicators' own if there are any, so that the page has one figure for it."""
+    if study.projection.indicators:
+        return study.projection.overall(name, "novel_share").value
+    return summary.mean(summary.extrapolated[WHOLE][0])
+
+
 def _novelty(study: Study, summary: Summary, name: str) -> str:
     number = list(study.scenarios).index(name) + 1
-    novel, usual = (
-        study.projection.overall(own, "novel_share").value for own in (name, "baseline")
-    )
+    novel, usual = novel_share(study, summary, name), novel_share(study, summary)
     fished = summary.mean(summary.extrapolated[WHOLE][number], summary.fished)
     shares = [summary.mean(own[number]) for own in summary.blame]
     cause = f", mostly for its {study.model.feature_names[np.argmax(shares)]}" if novel > 0 else ""
@@ -133,7 +138,7 @@ def _novelty(study: Study, summary: Summary, name: str) -> str:
     return text
 
 
-def skill_findings(study: Study) -> Iterator[tuple[str, str]]:
+def trust_findings(study: Study) -> Iterator[tuple[str, str]]:
     comparison = study.comparison
     split = comparison.judged_on
     if np.isfinite(coverage := comparison.score(comparison.selected, split, "coverage")):
@@ -194,18 +199,18 @@ def mean_ensemble(study: Study, summary: Summary, members: list[str]) -> xr.Data
 def _ensemble(study: Study, summary: Summary, members: list[str]) -> str:
     agreement = mean_ensemble(study, summary, members)["agreement"].values
     agreed = summary.mean(agreement >= AGREED_FROM - 1e-6, np.isfinite(agreement))
-    parts = []
-    for key, label, words in (
-        ("change_percent", "the mean changes by", signed_percent),
-        ("shift_north_km", "the centre of gravity moves north by", lambda km: f"{_whole(km)} km"),
-    ):
-        values = np.array([study.projection.overall(name, key).value for name in members])
-        if np.isfinite(values).all():
-            parts.append(
-                f"{label} {words(values.mean())} (from {words(values.min())} to "
-                f"{words(values.max())})"
-            )
-    overall = f"Among its {len(members)} members, {' and '.join(parts)}. " * bool(parts)
+    changes, shifts = (
+        np.array([study.projection.overall(name, key).value for name in members])
+        for key in ("change_percent", "shift_north_km")
+    )
+    overall = ""
+    if np.isfinite(changes + shifts).all():
+        change, shift = (Gain(own.mean(), own.min(), own.max()) for own in (changes, shifts))
+        overall = (
+            f"In the mean of its {len(members)} members, with their range in brackets, the whole "
+            f"map changes by {with_interval(change, signed_percent)} and its centre of gravity "
+            f"moves {_move(shift, 'north', 'south')}. "
+        )
     return (
         f"{overall}On {percent(agreed)} of the map, {AGREED_FROM:.0%} of them or more agree on the "
         "sign of the change."
