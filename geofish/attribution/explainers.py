@@ -9,7 +9,7 @@ import numpy as np
 
 from geofish.model.fitted import Model
 from geofish.predictors.additive import Additive
-from geofish.predictors.combined import Grouped, OneAgainstRest, Stacked
+from geofish.predictors.combined import Grouped, Hurdle, OneAgainstRest, Stacked
 from geofish.predictors.encoding import Encoded
 from geofish.predictors.nearness import KernelSum
 from geofish.trees.ensemble import TreeEnsemble
@@ -39,7 +39,7 @@ def explainer_of(model: Model, samples: int, seed: int) -> Explainer:
     explainer = _exact(model.predictor, len(model.features), outputs)
     if explainer is None:
         return _sampled(model, samples, seed)
-    if model.floor is None:
+    if model.floor is None or explainer.link == "log":
         return explainer
     return explainer._replace(shares=partial(floored, explainer, model.floor))
 
@@ -61,7 +61,9 @@ def _exact(predictor: Any, features: int, outputs: int) -> Explainer | None:
             _exact(member, len(predictor.columns(n)), outputs)
             for n, member in enumerate(predictor.members)
         ]
-        return _of_groups(predictor, [m for m in members if m]) if all(members) else None
+        exact = [member for member in members if member]
+        is_alike = len(exact) == len(members) and len({member.link for member in exact}) == 1
+        return _of_groups(predictor, exact) if is_alike else None
     return None
 
 
@@ -167,6 +169,8 @@ def seconds_to_predict(predictor: Any) -> float:
     if isinstance(predictor, Grouped | Stacked | OneAgainstRest):
         total = sum(map(seconds_to_predict, predictor.members))
         return total / len(predictor.members) if isinstance(predictor, Grouped) else total
+    if isinstance(predictor, Hurdle):
+        return seconds_to_predict(predictor.occurrence) + seconds_to_predict(predictor.amount)
     if isinstance(predictor, TreeEnsemble):
         return _TREE * len(predictor.roots)
     if isinstance(predictor, KernelSum):

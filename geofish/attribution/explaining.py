@@ -158,7 +158,10 @@ def _announce(explainer: Explainer, rows: int) -> None:
 def _described(model: Model, explainer: Explainer) -> dict[str, str]:
     scale = {
         "logistic": "log-odds",
+        "log": "log of the prediction",
         "softmax": "log-odds, up to a term that all classes share",
     }.get(explainer.link, "probability" if model.classes else "prediction")
+    if model.is_presence_only and scale == "probability":
+        scale = model.description
     name = f"SHAP value of each feature for the {model.description}"
     return {"long_name": name, "scale": scale, "method": explainer.method, **model.attrs}

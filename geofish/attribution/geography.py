@@ -12,6 +12,7 @@ import xarray as xr
 from geofish.attribution.coalitions import by_coalitions, closed_form
 from geofish.attribution.explainers import Explainer, floored
 from geofish.attribution.explaining import WITH_PLACE, explained, require_count
+from geofish.attribution.terms import glm_coefficients
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_type
 from geofish.core.feature import POSITION
@@ -89,17 +90,28 @@ def has_coefficients(model: Model) -> bool:
     return isinstance(first, Varying) and not model.training.get("pooled_groups")
 
 
-def coefficients(model: Model, data: xr.Dataset | pd.DataFrame) -> xr.DataArray | pd.DataFrame:
+def coefficients(
+    model: Model, data: xr.Dataset | pd.DataFrame | None = None
+) -> xr.DataArray | pd.DataFrame:
     """The local `intercept` and each feature's slope, of a GWR or a GNNWR, in the features' units.
 
     A GWR also gives each one's standard error, as `NAME_se`, and `local_r2`. A cube gives lazy maps
     along `term`.
+
+    A GLM's are the same everywhere and need no `data`: a row for each term, on the link's scale.
     """
     require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    if model.name == "glm" and data is None:
+        return glm_coefficients(model)
     if not has_coefficients(model):
         raise InputError(
             f"This model is {model.name}; expected gwr or gnnwr, with a model for every group, and "
-            "without `scaling`, cyclic or categorical features, which have no single slope."
+            "without `scaling`, cyclic or categorical features, which have no single slope. "
+            "For a glm, leave out `data`."
+        )
+    if data is None:
+        raise InputError(
+            f"The coefficients of {model.name} vary with place. Give a table or a cube."
         )
     predictor = model.predictor
     first: Any = predictor.members[0] if isinstance(predictor, Grouped) else predictor

@@ -11,7 +11,14 @@ from scipy.interpolate import BSpline
 from scipy.sparse import csr_array
 
 from geofish.learners.base import Classifier, Count, Estimator, Positive, Regressor, Sample
-from geofish.learners.penalised import Penalty, ridge, solve, standardising, with_intercept
+from geofish.learners.penalised import (
+    Penalty,
+    ridge,
+    solve,
+    solve_amounts,
+    standardising,
+    with_intercept,
+)
 from geofish.predictors import Predictor
 from geofish.predictors.additive import Additive, Curves, Knots, Suitability
 
@@ -19,8 +26,32 @@ _DEGREE = 3
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Linear(Estimator):
-    """Linear or logistic regression on each feature's powers. Squares allow it an optimum."""
+class _Penalised(Estimator):
+    reads_families: ClassVar[bool] = True
+
+    def _solved(
+        self,
+        design: np.ndarray | csr_array,
+        sample: Sample,
+        penalties: list[Penalty],
+        stiffness: float = 1.0,
+    ) -> np.ndarray:
+        if sample.family is None:
+            return solve(
+                design,
+                sample.y,
+                sample.link,
+                penalties,
+                weights=sample.weights,
+                stiffness=stiffness,
+            ).coefficients
+        solution, self.family_ = solve_amounts(design, sample.amounts, penalties, stiffness)
+        return solution.coefficients
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Linear(_Penalised):
+    """A regression on each feature's powers. Squares allow it an optimum."""
 
     degree: Annotated[Count, Field(le=3)] = 2
     penalty: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.01
@@ -30,7 +61,7 @@ class Linear(Estimator):
         powers = ((sample.X - middles) / spreads)[:, :, None] ** np.arange(1, self.degree + 1)
         design = with_intercept(powers.reshape(len(powers), -1))
         penalty = ridge(1, design.shape[1] - 1, self.penalty)
-        beta = solve(design, sample.y, sample.link, [penalty]).coefficients
+        beta = self._solved(design, sample, [penalty])
         curves = [
             (
                 Knots(middle, spread, 1),
@@ -55,7 +86,7 @@ class _Term(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Gam(Estimator):
+class Gam(_Penalised):
     """Cubic B-splines on even knots, with a penalty on their coefficients' second differences.
 
     Without `smoothing`, each curve gets its own, and can shrink to nothing. Levels are random
@@ -85,9 +116,7 @@ class Gam(Estimator):
             (rows, starts[-1]),
         )
         penalties = [p._replace(start=start) for start, term in placed for p in term.penalties]
-        beta = solve(
-            design, sample.y, sample.link, penalties, stiffness=self.stiffness
-        ).coefficients
+        beta = self._solved(design, sample, penalties, self.stiffness)
         curves = [(t.knots, partial(t.curve, beta[start : start + t.size])) for start, t in placed]
         return _additive(curves, beta[0], sample)
 
@@ -155,12 +184,13 @@ class Index(Estimator):
     reads_levels: ClassVar[bool] = True
 
     def _fit(self, sample: Sample) -> Predictor:
-        curves = [self._curve(number, values, sample.y) for number, values in enumerate(sample.X.T)]
+        curves = [self._curve(number, values, sample) for number, values in enumerate(sample.X.T)]
         model = Suitability(Curves.through(curves), self.mean == "geometric", 0, 1, sample.link)
-        beta = solve(with_intercept(model.index(sample.X)), sample.y, sample.link).coefficients
+        design = with_intercept(model.index(sample.X))
+        beta = solve(design, sample.y, sample.link, weights=sample.weights).coefficients
         return replace(model, intercept=float(beta[0]), slope=float(beta[1]))
 
-    def _curve(self, number: int, values: np.ndarray, y: np.ndarray) -> tuple[Knots, Callable]:
+    def _curve(self, number: int, values: np.ndarray, sample: Sample) -> tuple[Knots, Callable]:
         period, is_level = (self.periods or {}).get(number), number in self.categorical
         knots = Knots.of_levels(values) if is_level else Knots.over(values, self.bins, period)
         if is_level:
@@ -170,14 +200,15 @@ class Index(Estimator):
             apart = np.abs(values[:, None] - places)
             apart = np.minimum(apart % period, -apart % period) if period else apart
             weights = np.exp(-0.5 * (apart / knots.width) ** 2)
+        own = sample.row_weights
         # One record at the overall mean keeps a stretch with hardly any from setting the scale.
-        means = (y @ weights + y.mean()) / (weights.sum(axis=0) + 1)
+        means = ((own * sample.y) @ weights + sample.mean) / (own @ weights + 1)
         low, span = means.min(), np.ptp(means)
         if span <= 1e-12 * np.abs(means).max():
             low, span = low - 1, 1
         shares = (means - low) / span
         if is_level:
-            return knots, partial(_of_level, shares, otherwise=(y.mean() - low) / span)
+            return knots, partial(_of_level, shares, otherwise=(sample.mean - low) / span)
         return knots, partial(np.interp, xp=places, fp=shares)
 
 

@@ -1,7 +1,7 @@
 """What the registry's estimators share: scikit-learn's contract, around one method that fits."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from geofish.learners.batching import Batch
+from geofish.learners.families import Family
+from geofish.learners.penalised import Amounts, ridge, solve_amounts, standardising, with_intercept
 from geofish.predictors import Predictor
 from geofish.predictors.combined import OneAgainstRest
 from geofish.predictors.encoding import Encoded, fit_encoding
@@ -30,6 +32,9 @@ class Sample:
     `y` holds numbers, or classes counted from 0. Rows of one of the `groups` are related, and stay
     together in any inner fold. `cells` are rows of the ocean itself, which have no target.
     A learner that fits many at once waits for the `batch`.
+
+    `weights` have a mean near 1. With an `exposure`, `y` is a rate, and it is the amount, `y` ×
+    `exposure`, that follows the `family`.
     """
 
     X: np.ndarray
@@ -38,18 +43,56 @@ class Sample:
     groups: np.ndarray | None
     cells: np.ndarray | None
     batch: Batch | None = None
+    weights: np.ndarray | None = None
+    exposure: np.ndarray | None = None
+    family: Family | None = None
 
     @property
     def link(self) -> str:
-        return "logistic" if self.is_classification else "identity"
+        return "logistic" if self.is_classification else "log" if self.family else "identity"
 
     @property
     def link_of_means(self) -> str:
         return "share" if self.is_classification else "identity"
 
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def chances(self) -> np.ndarray | None:
+        """Each row's, if they are drawn by weight."""
+        return None if self.weights is None else self.weights / self.weights.sum()
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.y, weights=self.weights))
+
+    @property
+    def amounts(self) -> Amounts:
+        assert self.family is not None
+        exposure = np.ones(len(self.y)) if self.exposure is None else self.exposure
+        return Amounts(self.y * exposure, self.row_weights, exposure, self.family)
+
+    def as_rates(self) -> "Sample":
+        """For a learner that has no offset: each rate weighs by how sure its exposure makes it.
+
+        A family's open shape comes from a quadratic GLM. Weights that also followed that GLM's
+        means would pull any learner that shrinks towards the poor places, and its total down.
+        """
+        amounts = self.amounts
+        if (family := amounts.family).is_open:
+            middles, spreads = standardising(self.X)
+            columns = (self.X - middles) / spreads
+            design = with_intercept(np.hstack([columns, columns**2]))
+            family = solve_amounts(design, amounts, [ridge(1, design.shape[1] - 1, 1.0)])[1]
+        variances = family.variance(amounts.level * amounts.exposure) / amounts.exposure**2
+        weights = amounts.weights / variances
+        return replace(self, weights=weights / weights.mean(), exposure=None, family=family)
+
     def take(self, rows: np.ndarray) -> "Sample":
-        groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.X[rows], self.y[rows], self.is_classification, groups, self.cells)
+        own = {name: getattr(self, name) for name in ("X", "y", "groups", "weights", "exposure")}
+        return replace(self, batch=None, **{k: v[rows] for k, v in own.items() if v is not None})
 
     def at_most(self, count: int, seed: int | None) -> "Sample":
         """A random part, in which every class is present."""
@@ -87,6 +130,8 @@ class Estimator(BaseEstimator):
     reads_levels: ClassVar[bool] = False
     reads_many_classes: ClassVar[bool] = False
     fits_many: ClassVar[bool] = False
+    # Any other fits the same mean, by least squares.
+    reads_families: ClassVar[bool] = False
     # A learner that grows, by trees or by epochs: the setting that counts them, and how many of its
     # stages without gain a search should wait.
     stage_setting: ClassVar[str | None] = None
@@ -135,19 +180,28 @@ class Estimator(BaseEstimator):
             categorical=self.categorical,
             untouched=untouched,
         )
-        X, y = encoding(sample.X), sample.y
-        others = sample.is_classification, sample.groups
         cells = None if sample.cells is None else encoding(sample.cells)
+        sample, y = replace(sample, X=encoding(sample.X), cells=cells), sample.y
+        if sample.family and not y.any():
+            # An inner fold without any catch has no logarithm.
+            sample = replace(sample, family=None, exposure=None)
+        if sample.family and not self.reads_families:
+            sample = replace(self._settled(sample.as_rates()), family=None)
         if sample.is_classification and y.max() > 1 and not self.reads_many_classes:
             targets = ((y == number).astype(float) for number in range(int(y.max()) + 1))
             inner: Any = OneAgainstRest(
-                tuple(self._fit(Sample(X, each, *others, cells)) for each in targets)
+                tuple(self._fit(replace(sample, y=each, batch=None)) for each in targets)
             )
         elif self.fits_many and sample.batch:
-            inner = sample.batch.add(self, Sample(X, y, *others, cells))
+            inner = sample.batch.add(self, replace(sample, batch=None))
         else:
-            inner = self._fit(Sample(X, y, *others, cells, sample.batch))
+            inner = self._fit(sample)
         return inner if encoding.is_identity else Encoded(encoding, inner)
+
+    def _settled(self, sample: Sample) -> Sample:
+        """Keeps what the family's shape came to, as `family_`."""
+        self.family_ = sample.family
+        return sample
 
     def _rows_to_scale(self, sample: Sample) -> np.ndarray:
         return sample.X
@@ -164,22 +218,36 @@ class SpatialEstimator(Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    def fit(self, X: Any, y: Any, groups: Any = None, cells: Any = None, batch: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        cells: Any = None,
+        batch: Any = None,
+        weights: Any = None,
+        exposure: Any = None,
+        family: Family | None = None,
+    ) -> Self:
+        """`Sample` says what the further arguments hold."""
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
-        return self._fitted(Sample(X, y.astype(np.float64), False, groups, cells, batch))
+        others = groups, cells, batch, weights, exposure, family
+        return self._fitted(Sample(X, y.astype(np.float64), False, *others))
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outputs(X)[:, 0]
 
 
 class Classifier(ClassifierMixin, Estimator):
-    def fit(self, X: Any, y: Any, groups: Any = None, cells: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, cells: Any = None, weights: Any = None
+    ) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("These rows hold one class; a classifier needs two or more.")
-        return self._fitted(Sample(X, codes.astype(float), True, groups, cells))
+        return self._fitted(Sample(X, codes.astype(float), True, groups, cells, weights=weights))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._outputs(X)

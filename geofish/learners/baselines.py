@@ -38,14 +38,18 @@ class Climatology(RegressorMixin, BaseEstimator):
         return predicted
 
 
-def seasonal_means(months: np.ndarray, y: np.ndarray) -> np.ndarray:
+def seasonal_means(
+    months: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
     """The mean for each month from 0 to 12, drawn to the overall one as far as it is chance."""
-    counts, departures = np.bincount(months, minlength=13), y - y.mean()
-    means = np.bincount(months, departures, 13) / np.maximum(counts, 1)
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    overall = np.average(y, weights=weights)
+    counts, departures = np.bincount(months, weights, 13), y - overall
+    means = np.bincount(months, weights * departures, 13) / np.where(counts > 0, counts, 1)
     seen = np.count_nonzero(counts)
-    noise = np.sum((departures - means[months]) ** 2) / max(len(y) - seen, 1)
+    noise = weights @ (departures - means[months]) ** 2 / max(len(y) - seen, 1)
     signal = max(counts @ means**2 - (seen - 1) * noise, 0) / len(y)
-    return y.mean() + means * counts * signal / (counts * signal + noise + 1e-300)
+    return overall + means * counts * signal / (counts * signal + noise + 1e-300)
 
 
 def _cell_means(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[KDTree, np.ndarray]:

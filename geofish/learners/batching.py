@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from geofish.predictors.combined import Grouped, Stacked
+from geofish.predictors.combined import Grouped, Hurdle, Stacked
 from geofish.predictors.encoding import Encoded
 
 
@@ -41,6 +41,8 @@ def settled(predictor: Any) -> Any:
     """With the fitted predictors in place of those that waited."""
     if isinstance(predictor, Encoded):
         return replace(predictor, inner=settled(predictor.inner))
+    if isinstance(predictor, Hurdle):
+        return Hurdle(settled(predictor.occurrence), settled(predictor.amount))
     if isinstance(predictor, Grouped | Stacked):
         return replace(predictor, members=tuple(map(settled, predictor.members)))
     return predictor.predictor if isinstance(predictor, Waiting) else predictor

@@ -12,8 +12,9 @@ from pydantic import Field
 
 from geofish.core.errors import InputError
 from geofish.learners.base import Classifier, Count, Regressor, Sample, Share
-from geofish.learners.forests import ROUNDS_IN_A_STAGE, Amount, Trees, in_stages, leaf_size
-from geofish.predictors import Predictor
+from geofish.learners.families import POWER_LIMITS
+from geofish.learners.forests import ROUNDS_IN_A_STAGE, Amount, Boosted, in_stages, leaf_size
+from geofish.trees.ensemble import TreeEnsemble
 from geofish.trees.flattening import from_catboost
 
 _SPLITS_TRIED = 254
@@ -22,7 +23,7 @@ _FEW_ROWS, _FEW_SPLITS = 500, 16
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LightBoosting(Trees):
+class LightBoosting(Boosted):
     n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=16)] = 5
     learning_rate: Share = 0.04
@@ -46,13 +47,18 @@ class LightBoosting(Trees):
             "verbose": -1,
         }
 
-    def _fit(self, sample: Sample) -> Predictor:
+    def _grown(self, sample: Sample, power: float | None) -> TreeEnsemble:
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         kind = LGBMClassifier if sample.is_classification else LGBMRegressor
-        return self._flattened(
-            kind(n_estimators=self.n_estimators, **self._settings(sample)), sample
-        )
+        objectives: dict[Any, dict[str, Any]] = {
+            None: {},
+            1: {"objective": "poisson"},
+            2: {"objective": "gamma"},
+        }
+        tweedie = {"objective": "tweedie", "tweedie_variance_power": power}
+        settings = self._settings(sample) | objectives.get(power, tweedie)
+        return self._flattened(kind(n_estimators=self.n_estimators, **settings), sample)
 
     def _stages(self, sample: Sample, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         from lightgbm import Booster, Dataset
@@ -70,20 +76,23 @@ class LightBoosting(Trees):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SymmetricBoosting(Trees):
+class SymmetricBoosting(Boosted):
     n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=10)] = 5
     learning_rate: Share = 0.06
     reg_lambda: Amount = 3.0
 
     reads_many_classes: ClassVar[bool] = False
+    # It has no gamma objective.
+    highest_power: ClassVar[float] = POWER_LIMITS[1]
 
-    def _booster(self, sample: Sample) -> Any:
+    def _booster(self, sample: Sample, power: float | None = None) -> Any:
         from catboost import CatBoost
 
+        loss = {None: "RMSE", 1.0: "Poisson"}.get(power, f"Tweedie:variance_power={power}")
         return CatBoost(
             {
-                "loss_function": "Logloss" if sample.is_classification else "RMSE",
+                "loss_function": "Logloss" if sample.is_classification else loss,
                 "iterations": self.n_estimators,
                 "depth": self.max_depth,
                 "learning_rate": self.learning_rate,
@@ -97,8 +106,10 @@ class SymmetricBoosting(Trees):
             }
         )
 
-    def _fit(self, sample: Sample) -> Predictor:
-        booster = self._booster(sample).fit(_with_spread(sample.X), sample.y)
+    def _grown(self, sample: Sample, power: float | None) -> TreeEnsemble:
+        booster = self._booster(sample, power).fit(
+            _with_spread(sample.X), sample.y, sample_weight=sample.weights
+        )
         with TemporaryDirectory() as folder:
             booster.save_model(path := Path(folder, "model.json"), "json")
             return from_catboost(json.loads(path.read_text()), sample.link)

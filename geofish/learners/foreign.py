@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from geofish.predictors import Predictor
 from geofish.predictors.combined import Foreign
@@ -17,7 +18,13 @@ _ROWS_COMPARED = 200
 
 
 def fit_foreign(
-    template: Any, X: np.ndarray, y: np.ndarray, names: list[str], seed: int, is_alone: bool
+    template: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    names: list[str],
+    seed: int,
+    is_alone: bool,
+    weights: np.ndarray | None = None,
 ) -> Predictor:
     """Fit a seeded clone. Unless it `is_alone` on the machine, it gets one thread."""
     estimator = clone(template)
@@ -27,7 +34,8 @@ def fit_foreign(
         elif key.endswith("n_jobs") and value is not None and not is_alone:
             estimator.set_params(**{key: 1})
     # A pipeline may pick its columns by name.
-    estimator.fit(pd.DataFrame(X.astype(np.float64), columns=names), y)
+    weighting = {} if weights is None or not (key := weight_argument(estimator)) else {key: weights}
+    estimator.fit(pd.DataFrame(X.astype(np.float64), columns=names), y, **weighting)
     own = Foreign(estimator, np.array(names), is_classifier(estimator))
     plain = flatten(estimator) or _scaled_kernels(estimator)
     if plain is None:
@@ -36,6 +44,14 @@ def fit_foreign(
     expected = own(X[:_ROWS_COMPARED])
     is_equal = np.allclose(plain(X[:_ROWS_COMPARED]), expected, 0, 1e-4 * np.abs(expected).max())
     return plain if is_equal else own
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """The name under which its `fit` takes the rows' weights, if it does."""
+    if steps := getattr(estimator, "steps", None):
+        inner = weight_argument(steps[-1][1])
+        return inner and f"{steps[-1][0]}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 def kernel_sum(estimator: Any) -> KernelSum | None:

@@ -1,7 +1,7 @@
 """Random forest and XGBoost."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from geofish.learners.base import Classifier, Count, Estimator, Regressor, Sample, Share
 from geofish.predictors import Predictor
+from geofish.trees.ensemble import TreeEnsemble
 from geofish.trees.flattening import flatten
 from geofish.trees.growing import grow_trees
 
@@ -32,11 +33,34 @@ class Trees(Estimator):
     def _threads(self, sample: Sample) -> int:
         return self.n_jobs if len(sample.y) >= _ROWS_WORTH_THREADS else 1
 
-    def _flattened(self, estimator: Any, sample: Sample) -> Predictor:
+    def _flattened(self, estimator: Any, sample: Sample) -> TreeEnsemble:
         estimator.set_params(random_state=self.random_state, n_jobs=self._threads(sample))
-        trees = flatten(estimator.fit(sample.X, sample.y))
+        trees = flatten(estimator.fit(sample.X, sample.y, sample_weight=sample.weights))
         assert trees is not None
         return trees
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Boosted(Trees):
+    """Fits a family by its library's objective of the nearest variance, with a log link."""
+
+    reads_families: ClassVar[bool] = True
+    highest_power: ClassVar[float] = 2.0
+
+    def _grown(self, sample: Sample, power: float | None) -> TreeEnsemble:
+        """`power` is that of the Tweedie objective, of which 1 is Poisson's and 2 the gamma."""
+        raise NotImplementedError
+
+    def _fit(self, sample: Sample) -> Predictor:
+        if sample.family is None:
+            return self._grown(sample, None)
+        sample = self._settled(sample.as_rates())
+        power = min(sample.amounts.family.power or 1.0, self.highest_power)
+        # At a mean of 1, the settings mean the same in any unit of catch.
+        trees = self._grown(replace(sample, y=sample.y / sample.mean), power)
+        # Above a power of 1, trees chase the small catches, and their total falls short.
+        fitted = np.average(trees(sample.X)[:, 0], weights=sample.weights)
+        return replace(trees, base=trees.base + np.log(sample.mean / fitted))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -54,7 +78,9 @@ class Forest(Trees):
         (rows, count), seed = sample.X.shape, self.random_state or 0
         if sample.is_classification or rows > _ROWS_WORTH_THE_LIBRARY:
             return self._flattened(self._forest(sample), sample)
-        draws = np.random.default_rng([seed, 1]).integers(rows, size=(self.n_estimators, rows))
+        draws = np.random.default_rng([seed, 1]).choice(
+            rows, (self.n_estimators, rows), p=sample.chances
+        )
         tried = (
             self.max_features
             if isinstance(self.max_features, int)
@@ -85,7 +111,7 @@ class Forest(Trees):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Boosting(Trees):
+class Boosting(Boosted):
     n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=64)] = 5
     learning_rate: Share = 0.04
@@ -94,13 +120,18 @@ class Boosting(Trees):
     min_child_weight: Amount | None = None
     reg_lambda: Amount = 1.0
 
-    def _fit(self, sample: Sample) -> Predictor:
+    def _grown(self, sample: Sample, power: float | None) -> TreeEnsemble:
         from xgboost import XGBClassifier, XGBRegressor
 
         kind = XGBClassifier if sample.is_classification else XGBRegressor
-        return self._flattened(
-            kind(n_estimators=self.n_estimators, **self._settings(sample)), sample
-        )
+        objectives: dict[Any, dict[str, Any]] = {
+            None: {},
+            1: {"objective": "count:poisson"},
+            2: {"objective": "reg:gamma"},
+        }
+        tweedie = {"objective": "reg:tweedie", "tweedie_variance_power": power}
+        settings = self._settings(sample) | objectives.get(power, tweedie)
+        return self._flattened(kind(n_estimators=self.n_estimators, **settings), sample)
 
     def _stages(self, sample: Sample, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         from xgboost import Booster, DMatrix, QuantileDMatrix

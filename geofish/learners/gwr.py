@@ -55,7 +55,7 @@ class WeightedRegression(SpatialEstimator):
         middles, spreads = standardising(X)
         level = float(sample.y.mean())
         rows = np.column_stack([np.ones(len(X)), (X - middles) / spreads, sample.y - level])
-        moments = Moments.by_site(rows, site)
+        moments = Moments.by_site(rows * np.sqrt(sample.row_weights)[:, None], site)
         with ThreadPoolExecutor(max(self.n_jobs, 1)) as pool:
             search = _Search(
                 self,

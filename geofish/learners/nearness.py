@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 from pydantic import Field
 
 from geofish.learners.base import Classifier, Count, Estimator, Positive, Regressor, Sample
 from geofish.learners.foreign import kernel_sum
-from geofish.learners.penalised import ridge, solve, with_intercept
+from geofish.learners.penalised import ridge, solve, solve_amounts, with_intercept
 from geofish.predictors import Predictor
+from geofish.predictors.combined import Ratio
 from geofish.predictors.nearness import KernelSum, Neighbours, WaterTypes, kernel_factors
 
 # The length scales that a Gaussian process tries, as shares of the features' total spread.
@@ -31,7 +32,24 @@ class SupportVectors(Estimator):
     epsilon: Positive = 0.1
     most_rows: Count = 10_000
 
+    reads_families: ClassVar[bool] = True
+
     def _fit(self, sample: Sample) -> Predictor:
+        """Its loss aims near the median, which for amounts lies far below their mean. So their
+        roots are fitted, and a GLM of the family takes those back to amounts."""
+        if sample.family is None:
+            return self._machine(sample)
+        weighted = sample.as_rates()
+        roots = self._machine(replace(weighted, y=np.cbrt(sample.y), family=None))
+        scores = roots(sample.X)
+        middle, spread = scores.mean(), scores.std() or 1.0
+        design = with_intercept((scores - middle) / spread)
+        solution, self.family_ = solve_amounts(design, sample.amounts, [ridge(1, 1, 1.0)])
+        level, slope = solution.coefficients / [1, spread]
+        intercept = level + slope * (roots.intercept - middle)
+        return replace(roots, weights=slope * roots.weights, intercept=intercept, link="log")
+
+    def _machine(self, sample: Sample) -> KernelSum:
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
         from sklearn.svm import SVC, SVR
@@ -41,7 +59,9 @@ class SupportVectors(Estimator):
         settings = {"C": self.C, "gamma": self.gamma or 1 / (X.var(axis=0).sum() or 1)}
         if not sample.is_classification:
             middle, spread = y.mean(), y.std() or 1.0
-            machine = SVR(**settings, epsilon=self.epsilon).fit(X, (y - middle) / spread)
+            machine = SVR(**settings, epsilon=self.epsilon).fit(
+                X, (y - middle) / spread, sample.weights
+            )
             model = cast(KernelSum, kernel_sum(machine))
             intercept = middle + spread * model.intercept
             return replace(model, weights=spread * model.weights, intercept=intercept)
@@ -51,7 +71,7 @@ class SupportVectors(Estimator):
                 _CALIBRATION_FOLDS, shuffle=True, random_state=self.random_state
             )
         calibrated = CalibratedClassifierCV(SVC(**settings), cv=folds, ensemble=False)
-        return cast(KernelSum, kernel_sum(calibrated.fit(X, y)))
+        return cast(KernelSum, kernel_sum(calibrated.fit(X, y, sample.weights)))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -95,7 +115,9 @@ def fit_process(
     whitening = directions[:, is_kept] / np.sqrt(variances[is_kept])
     design = with_intercept(kernel(sample.X, centres) @ whitening)
     prior = ridge(1, whitening.shape[1], noise)
-    beta, evidence, _ = solve(design, sample.y, sample.link, [prior], tolerance=0.02)
+    beta, evidence, _ = solve(
+        design, sample.y, sample.link, [prior], weights=sample.weights, tolerance=0.02
+    )
     return whitening @ beta[1:], float(beta[0]), evidence
 
 
@@ -105,7 +127,12 @@ class NearestNeighbours(Estimator):
 
     def _fit(self, sample: Sample) -> Predictor:
         count = self.n_neighbors or int(np.clip(np.sqrt(len(sample.y)) / 2, 1, 50))
-        return Neighbours(np.ascontiguousarray(sample.X), sample.y, count, sample.link_of_means)
+        points, link = np.ascontiguousarray(sample.X), sample.link_of_means
+        if sample.weights is None:
+            return Neighbours(points, sample.y, count, link)
+        sums = (sample.weights * sample.y, sample.weights)
+        above, below = (Neighbours(points, values, count, "identity") for values in sums)
+        return Ratio(above, below, link)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -137,7 +164,7 @@ class Mixture(Estimator):
         heights = np.log(mixture.weights_) + np.log(np.einsum("kii->ki", whitening)).sum(axis=1)
         model = WaterTypes(mixture.means_, whitening, heights, heights, sample.link_of_means)
         types = model.types(sample.X)
-        sums, records = np.bincount(types, sample.y, count), np.bincount(types, minlength=count)
+        sums, records = (np.bincount(types, v * sample.row_weights, count) for v in (sample.y, 1))
         sampled = np.flatnonzero(records)
         nearest = sampled[model.log_densities(model.means)[sampled].argmax(axis=0)]
         source = np.where(records > 0, np.arange(count), nearest)

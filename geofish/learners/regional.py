@@ -52,9 +52,14 @@ class GeographicalForest(SpatialEstimator):
         count = min(self.bandwidth or min(30 * rows // len(sites), 5000), rows)
         apart, nearest = NearestSites(places, self.is_planar)(sites, count)
         weights = bisquare_shares(apart)
+        if sample.weights is not None:
+            weights *= sample.weights[nearest]
+            weights /= weights.sum(axis=1, keepdims=True)
         shape = self.n_estimators, min(count, _MOST_IN_A_LOCAL_TREE)
         draws = [generator.choice(own, shape, p=w) for own, w in zip(nearest, weights, strict=True)]
-        overall = generator.integers(rows, size=(_OVERALL_TREES, min(rows, _MOST_IN_THE_OVERALL)))
+        overall = generator.choice(
+            rows, (_OVERALL_TREES, min(rows, _MOST_IN_THE_OVERALL)), p=sample.chances
+        )
         forests = (
             grow_trees(
                 X,

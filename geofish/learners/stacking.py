@@ -1,6 +1,6 @@
 """A stack: a regression on its members' out-of-fold predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -49,6 +49,7 @@ class Stack(Estimator):
     own_scaling: ClassVar[str] = "none"
     reads_cycles: ClassVar[bool] = True
     reads_levels: ClassVar[bool] = True
+    reads_families: ClassVar[bool] = True
 
     def _reads_place(self) -> bool:
         return learner_named("stack").wants("place", {"members": self.members})
@@ -71,7 +72,8 @@ class Stack(Estimator):
         if self.weights == "fitted":
             intercept, weights = self._fitted_weights(members, sample)
         fitted = tuple(member._fit_sample(sample) for member in compress(members, weights))
-        return Stacked(fitted, weights[weights > 0], float(intercept), sample.link)
+        link = replace(sample, family=None).link
+        return Stacked(fitted, weights[weights > 0], float(intercept), link)
 
     def _fitted_weights(self, members: list[Estimator], sample: Sample) -> tuple[float, np.ndarray]:
         fold, votes = self._folds(sample), np.zeros((len(sample.y), len(members)))
@@ -81,9 +83,14 @@ class Stack(Estimator):
             for column, member in enumerate(members if len(np.unique(rest.y)) > 1 else ()):
                 votes[is_held, column] = vote_of(member._fit_sample(rest)(sample.X[is_held]))
         if sample.is_classification:
-            return _logistic_weights(votes, sample.y)
-        weights = nnls(votes - votes.mean(axis=0), sample.y - sample.y.mean())[0]
-        return sample.y.mean() - votes.mean(axis=0) @ weights, weights
+            return _logistic_weights(votes, sample)
+        if sample.family:
+            # A sum of rates without an intercept is never negative.
+            roots = np.sqrt(sample.as_rates().row_weights)
+            return 0.0, nnls(votes * roots[:, None], sample.y * roots)[0]
+        means, roots = np.average(votes, 0, sample.weights), np.sqrt(sample.row_weights)
+        weights = nnls((votes - means) * roots[:, None], (sample.y - sample.mean) * roots)[0]
+        return sample.mean - means @ weights, weights
 
     def _folds(self, sample: Sample) -> np.ndarray:
         """Runs of whole groups if there are enough; else at random, alike in their targets."""
@@ -95,12 +102,13 @@ class Stack(Estimator):
         return np.argsort(np.lexsort((chance, sample.y))) % self.folds
 
 
-def _logistic_weights(votes: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+def _logistic_weights(votes: np.ndarray, sample: Sample) -> tuple[float, np.ndarray]:
     """The member with the most negative weight is left out, until none has one."""
     is_used, weights = np.ones(votes.shape[1], bool), np.zeros(votes.shape[1])
     while True:
         prior = [ridge(1, int(is_used.sum()), 1.0)]
-        beta = solve(with_intercept(votes[:, is_used]), y, "logistic", prior).coefficients
+        design = with_intercept(votes[:, is_used])
+        beta = solve(design, sample.y, "logistic", prior, weights=sample.weights).coefficients
         weights[is_used] = beta[1:]
         if weights.min() >= 0:
             return beta[0], weights

@@ -43,6 +43,8 @@ def describe_water_types(
     observed = (
         model.grade(table) == model.grading.names[-1] if model.grading else table[model.target]
     )
+    if model.stated_effort:
+        observed = observed / model.exposure(table)
     if model.classes and not model.grading:
         observed = observed == model.classes[-1]
     if abundance:

@@ -28,7 +28,7 @@ def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any
     values = on_rows(model.evaluate, table_matrix(model, data), len(model.shown_classes) or 1)
     if model.shown_classes:
         return pd.DataFrame(values, data.index, list(model.shown_classes))
-    return pd.Series(values[:, 0], data.index, name="prediction")
+    return pd.Series(values[:, 0] * model.exposure(data), data.index, name="prediction")
 
 
 def predict_layers(model: Model, layers: Layers) -> xr.DataArray:

@@ -31,12 +31,17 @@ def baseline(
     places = np.column_stack([rows.places, rows.months])
 
     def predicted(y: np.ndarray) -> np.ndarray:
+        if rows.effort is None or not rows.attrs.get("has_offset"):
+            return usual(y, None if effort is None or name != BASELINE else effort[training])
+        # Like a model with an offset, it knows a rate, and each row's effort.
+        return usual(y / rows.effort[training], rows.effort[training]) * rows.effort[wanted]
+
+    def usual(y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         if name != BASELINE:
-            return seasonal_means(rows.months[training], y)[rows.months[wanted]]
-        weight = None if effort is None else effort[training]
-        usual = Climatology().fit(places[training], y, weight).predict(places[wanted])
+            return seasonal_means(rows.months[training], y, weight)[rows.months[wanted]]
+        means = Climatology().fit(places[training], y, weight).predict(places[wanted])
         # A cell's tied classes go to the one that is commoner overall.
-        return usual + _TIE * (y.mean() - usual) if classes else usual
+        return means + _TIE * (y.mean() - means) if classes else means
 
     if classes <= 2:
         return observed[wanted], predicted(observed[training])

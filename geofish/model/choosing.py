@@ -15,7 +15,7 @@ from geofish.learners.registry import learner_named
 from geofish.model.fitted import Model
 from geofish.model.options import MOST_TRIALS, Method, Range, Screen, Tune
 from geofish.model.rows import Rows
-from geofish.model.scoring import Held, Judge, criterion, joined, predicted_by
+from geofish.model.scoring import Held, Judge, criterion, joined, predicted_by, require_criterion
 from geofish.model.training import Context, periods_of, train
 from geofish.validation.screening import screened_out
 
@@ -31,6 +31,7 @@ class _Trials:
     def __init__(self, rows: Rows, tune: Tune, context: Context) -> None:
         self.rows, self.context, self.judge = rows, context, Judge(rows, context.map_degrees)
         self.metric, self.sign = criterion(tune.metric or context.metric, rows.is_classification)
+        require_criterion(self.metric, rows)
         scheme = tune.scheme or context.scheme
         try:
             self.folds = rows.folds(scheme, tune.folds, context.degrees, context.seed)
@@ -106,6 +107,8 @@ def _screened_out(rows: Rows, method: Method, screen: Screen, context: Context) 
     columns = pd.DataFrame(rows.columns(numbers), columns=numbers)
     count = len(rows.classes or ())
     target = rows.target[:, None] == np.arange(count) if count > 2 else rows.target
+    if method.effort == "offset":
+        target = target / rows.effort
     reasons = screened_out(columns, target * 1.0, **screen.keys("backward"))
     if len(reasons) == len(names):
         raise InputError(

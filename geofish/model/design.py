@@ -22,7 +22,7 @@ from geofish.model.methods import (
 )
 from geofish.model.options import Method, TestPeriod, Validation
 from geofish.model.rows import Rows, complete_rows, feature_names, rows_of
-from geofish.model.scoring import FEWEST_SCORED, Judge, criterion
+from geofish.model.scoring import FEWEST_SCORED, Judge, require_criterion
 from geofish.records.ledger import drop_rows
 from geofish.records.placing import is_dated, record_spans
 from geofish.validation.splits import Folds, hold_out
@@ -83,9 +83,11 @@ def design_comparison(
     group = validation.group or next(iter(seasons), None) or "all"
     groups = [] if group == "all" else [group]
     needed = [*names, *seasons_of(grading), *groups]
+    with_effort = any(method.effort for method in methods.values())
 
     def usable(own: pd.DataFrame) -> pd.DataFrame:
-        own = complete_rows(own, target, needed, levelled | (set(groups) - {*names, *CYCLES}))
+        texts = levelled | (set(groups) - {*names, *CYCLES})
+        own = complete_rows(own, target, needed, texts, with_effort=with_effort)
         return drop_rows(own, record_cells(own).isna().any(axis=1), "without a position")
 
     table, is_test = _set_aside(usable(table), validation.test, seed)
@@ -97,7 +99,6 @@ def design_comparison(
             raise type(error)(f"The independent records: {error}") from None
         table, split = appended(table, independent), np.r_[split, [INDEPENDENT] * len(independent)]
     is_classification = classifies(table, target, methods.values(), grading)
-    criterion(validation.metric, is_classification)
     rows = rows_of(
         table,
         target,
@@ -107,7 +108,11 @@ def design_comparison(
         categorical=levelled,
         units=units,
         is_training=split == "train",
+        with_effort=with_effort,
     )
+    rows.attrs["has_offset"] = any(method.effort == "offset" for method in methods.values())
+    for metric in (validation.metric, *(m.tune.metric for m in methods.values() if m.tune)):
+        require_criterion(metric, rows)
     schemes = _schemes(rows.take(split == "train"), validation, seed)
     if not is_test.any() and len(methods) > 1 and len(schemes["validation"].scored) < 3:
         raise InputError(

@@ -11,8 +11,9 @@ from geofish.core.errors import InputError, UnitsError, require_choice
 from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.files import PathLike
 from geofish.core.quantities import identify_quantity
-from geofish.model.inputs import column_values
+from geofish.model.inputs import column_values, require_unit
 from geofish.predictors import Predictor
+from geofish.records.cpue import require_one_effort_unit
 from geofish.records.selecting import level_name
 from geofish.validation.grades import Grading
 
@@ -90,6 +91,8 @@ class Model:
         """What a prediction is. Nominal CPUE is not abundance: it also follows gear and skill."""
         target = "catch rate (nominal CPUE)" if self.target == "cpue" else self.target
         target += self.condition
+        if self.is_presence_only:
+            return "relative suitability"
         if self.classes is None:
             return target
         if self.shown_classes:
@@ -98,13 +101,46 @@ class Model:
 
     @property
     def condition(self) -> str:
-        return " where it is not zero" * self.training.get("without_zeros", False)
+        per = f" per {self.stated_effort}" if self.stated_effort else ""
+        return per + " where it is not zero" * self.training.get("without_zeros", False)
+
+    @property
+    def is_presence_only(self) -> bool:
+        """Whether it tells presences from background points, which are not absences."""
+        return self.training.get("presence_only", False)
+
+    @property
+    def stated_effort(self) -> str | None:
+        """The effort that the maps and explanations of a model with an offset are for."""
+        if (amount := self.training.get("map_effort")) is None:
+            return None
+        unit = self.training["effort_unit"]
+        if amount == 1:
+            return unit.removesuffix("s") if unit else "unit of effort"
+        return f"{amount:,.10g} {unit or 'units of effort'}"
+
+    def exposure(self, table: pd.DataFrame) -> np.ndarray:
+        """Each row's effort as a multiple of the stated one; 1 for a model without an offset."""
+        if self.stated_effort is None:
+            return np.ones(len(table))
+        if "effort" not in table:
+            raise InputError(
+                f"This model predicts {self.target} from each row's `effort`, which the table "
+                f"lacks. Add it; for the maps' {self.stated_effort}, as "
+                f"table.assign(effort={self.training['map_effort']:.10g})."
+            )
+        require_one_effort_unit(table)
+        found = table.attrs.get("units", {}).get("effort")
+        require_unit(Feature("effort", self.training["effort_unit"]), found, "table")
+        effort = column_values(table, "effort")
+        return np.where(effort >= 0, effort, np.nan) / self.training["map_effort"]
 
     @property
     def attrs(self) -> dict[str, str]:
         """What every map of this model says of itself."""
         levels = ", ".join(f"{name} = {level}" for name, level in self.levels.items())
         attrs = {"units": self.target_unit, "model": self.name, "levels": levels}
+        attrs |= {"effort": self.stated_effort}
         return {key: value for key, value in attrs.items() if value}
 
     @property
@@ -134,7 +170,8 @@ class Model:
     def evaluate(self, matrix: np.ndarray) -> np.ndarray:
         """Predictions for rows of `features`, in their order; NaN where one is missing.
 
-        The result has one column for each of `shown_classes`, and no second axis without them.
+        Under an offset they are for the `stated_effort`. The result has one column for each of
+        `shown_classes`, and no second axis without them.
         """
         complete = np.isfinite(matrix).all(axis=1)
         result = np.full((len(matrix), len(self.shown_classes) or 1), np.nan)

@@ -63,13 +63,17 @@ def fit(
     threads : int, optional
         Every core by default.
     **options
-        `settings`, `by`, `scaling`, `cyclic`, `screen` and `tune`; see docs/models.md.
+        `settings`, `by`, `scaling`, `cyclic`, `screen` and `tune`; see docs/models.md. For
+        amounts, `family`, `power`, `effort` and `map_effort`; see docs/abundance.md.
     """
     keys = {"model": model, "features": feature_names(table, target, features), **options}
     methods, grading = [checked_method(keys, "The options of `fit`")], checked_grades(grades)
     names = feature_names(table, target, inputs_of(methods))
     levelled = categorical_names(categorical, methods)
-    table = complete_rows(table, target, [*names, *seasons_of(grading)], levelled)
+    with_effort = methods[0].effort is not None
+    table = complete_rows(
+        table, target, [*names, *seasons_of(grading)], levelled, with_effort=with_effort
+    )
     rows = rows_of(
         table,
         target,
@@ -78,6 +82,7 @@ def fit(
         grades=grading,
         categorical=levelled,
         units=units,
+        with_effort=with_effort,
     )
     rows = with_ocean_for(rows, methods, cube, seed)
     trained = choose_and_train(rows, methods[0], Context(int(seed), threads or CPU_COUNT))
@@ -88,6 +93,12 @@ def logged(model: Model) -> Model:
     """Say what was decided for the user."""
     for name, reason in model.training.get("screened_out", {}).items():
         log.info("%s leaves out %s: %s.", model.name, name, reason)
+    if model.training.get("has_likelihood") is False:
+        log.info(
+            "%s has no likelihood. It fits the same mean, and the family only says how much a "
+            "row's effort counts under an offset.",
+            model.name,
+        )
     if pooled := model.training.get("pooled_groups"):
         log.warning(
             "%s %s: too few records, or classes, for a model of their own; that of all rows "

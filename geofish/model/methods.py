@@ -10,6 +10,7 @@ from geofish.core.documents import validated
 from geofish.core.errors import InputError, listing, require_choice, require_extra
 from geofish.core.steps import CYCLES
 from geofish.learners.registry import EXTRAS, learner_named
+from geofish.model.amounts import models_amounts, require_amounts, require_consistent
 from geofish.model.choosing import grid_values, search_space
 from geofish.model.options import Grades, Method
 from geofish.model.rows import Rows
@@ -25,6 +26,7 @@ def checked_method(keys: Mapping[str, Any], origin: str) -> Method:
     method = validated(Method, dict(keys), origin)
     features = method.features or []
     method = method.changed(settings=_checked_settings(method, method.settings))
+    require_consistent(method)
     for extra in filter(method.wants, EXTRAS):
         require_extra(extra, extra, f"Fitting {method.name}")
     if method.features == [method.by]:
@@ -102,7 +104,7 @@ def classifies(
         result = any(claims.values())
     else:
         values = table[target].dropna()
-        is_amount = target in ("catch", "cpue")
+        is_amount = target in ("catch", "cpue") or any(map(models_amounts, methods))
         result = not is_amount and (not holds_numbers(values) or bool(values.isin([0, 1]).all()))
     if result and (unable := [method.name for method in methods if method.wants("numbers")]):
         raise InputError(
@@ -111,6 +113,8 @@ def classifies(
         )
     for tune in [method.tune for method in methods if method.tune]:
         criterion(tune.metric, result)
+    for method in methods:
+        require_amounts(table, target, method, result)
     return result
 
 

@@ -10,6 +10,8 @@ from geofish.core.feature import POSITION
 from geofish.learners.registry import learner_named
 
 Scheme = Literal["years", "blocks", "consecutive", "rolling", "shuffled"]
+FamilyName = Literal["hurdle", "tweedie", "negative_binomial", "poisson", "gamma"]
+Power = Annotated[Number, Field(gt=1, lt=2)]
 Cycle = Literal["month", "quarter"]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Names = Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]
@@ -85,6 +87,10 @@ def _as_tune(value: Any) -> Any:
 class Fitting(Section):
     """What may be said for one model, or for all at once."""
 
+    family: FamilyName | None = None
+    power: Power | None = None
+    effort: Literal["offset", "weight"] | None = None
+    map_effort: Annotated[Number, Field(gt=0)] | None = None
     by: Text | None = None
     scaling: Literal["none", "standard", "minmax", "quantile"] | None = None
     cyclic: dict[Text, Annotated[Number, Field(gt=0)]] | Literal[False] | None = None

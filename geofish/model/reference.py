@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from geofish.core.errors import InputError
+from geofish.model.amounts import exposure_of
 from geofish.model.fitted import Model
 from geofish.model.rows import Rows
 from geofish.validation.splits import Folds
@@ -25,10 +26,11 @@ def with_reference(model: Model, rows: Rows, folds: Folds | None = None) -> Mode
     labels = folds.labels if folds else _usual_folds(rows, model.training["seed"])
     observed = rows.observed(model.grading)
     usual = observed == len(model.classes) - 1 if model.classes else observed
+    exposure = exposure_of(rows, model.training.get("map_effort"))
     return replace(
         model,
         reference=np.column_stack([ocean, labels])[kept].astype(np.float32),
-        training=model.training | {"mean": float(usual.mean())},
+        training=model.training | {"mean": float(usual.sum() / exposure.sum())},
     )
 
 

@@ -23,6 +23,7 @@ from geofish.model.inputs import (
     require_unit,
 )
 from geofish.model.options import Grades
+from geofish.records.background import BACKGROUND, is_presence_only
 from geofish.records.cpue import require_one_effort_unit
 from geofish.records.ledger import describe_dropped, drop_rows
 from geofish.records.placing import holds_numbers, is_dated, record_spans
@@ -35,7 +36,7 @@ MOST_CLASSES = 50
 MOST_LEVELS = 500
 OCEAN_CELLS = 10_000
 # Each of these gives away the others.
-OUTCOMES = {"catch", "cpue", "presence", "cpue_recorded", "occurrence"}
+OUTCOMES = {"catch", "cpue", "presence", "cpue_recorded", "occurrence", BACKGROUND}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Rows:
 
     `target` holds numbers, or places in `classes`. `cell` is each row's place in `cells`. A row
     without a date has no time, and without a season, month 0. `ocean` has the features of cells
-    drawn from a cube.
+    drawn from a cube. `effort` is there if a model is to use it.
     """
 
     matrix: np.ndarray
@@ -61,6 +62,7 @@ class Rows:
     seam: float
     attrs: dict[str, Any]
     ocean: pd.DataFrame | None = None
+    effort: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -75,8 +77,9 @@ class Rows:
         return self.cells[list(POSITION)].to_numpy()[self.cell]
 
     def take(self, rows: np.ndarray) -> "Rows":
-        names = ("matrix", "target", "times", "months", "positions", "cell")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        names = ("matrix", "target", "times", "months", "positions", "cell", "effort")
+        own = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: v[rows] for name, v in own.items() if v is not None})
 
     def feature(self, name: str) -> Feature:
         return next(feature for feature in self.features if feature.name == name)
@@ -128,11 +131,19 @@ def feature_names(table: pd.DataFrame, target: str, features: Sequence[str] | No
 
 
 def complete_rows(
-    table: pd.DataFrame, target: str, names: Sequence[str], categorical: Collection[str] = ()
+    table: pd.DataFrame,
+    target: str,
+    names: Sequence[str],
+    categorical: Collection[str] = (),
+    *,
+    with_effort: bool = False,
 ) -> pd.DataFrame:
     """The rows with a target and every feature; the others are counted."""
-    if target == "cpue":
+    if target == "cpue" or with_effort:
         require_one_effort_unit(table)
+    if with_effort:
+        effort = column_values(table, "effort")
+        table = drop_rows(table, ~(np.isfinite(effort) & (effort > 0)), "without effort")
     for name in dict.fromkeys((target, *names)):
         if name in categorical or (name == target and not holds_numbers(table[name])):
             is_known = level_names(table, name).notna()
@@ -157,10 +168,11 @@ def rows_of(
     categorical: Collection[str],
     units: Mapping[str, str] | None,
     is_training: Any = slice(None),
+    with_effort: bool = False,
 ) -> Rows:
     """From complete rows. Levels that only rows outside `is_training` have come last."""
     training = table[is_training]
-    units = {**table.attrs.get("units", {}), **_checked_units(units, [target, *names])}
+    units = {**table.attrs.get("units", {}), **_checked_units(units, [target, "effort", *names])}
     features = tuple(
         _categorical(table, training, name)
         if name in categorical
@@ -190,10 +202,13 @@ def rows_of(
         seam=seam,
         attrs={
             "unit": units.get(target),
+            "effort_unit": units.get("effort"),
+            "presence_only": is_presence_only(table, target),
             "without_zeros": bool(table.attrs.get("without_zeros")),
             "step": table.attrs.get("step"),
             "simulated": bool(table.attrs.get("simulated")),
         },
+        effort=column_values(table, "effort") if with_effort else None,
     )
 
 

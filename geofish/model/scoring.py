@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.errors import InputError, require_choice
+from geofish.model.amounts import exposure_of
 from geofish.model.fitted import Model
 from geofish.model.rows import Rows
 from geofish.validation import metrics
@@ -38,6 +39,8 @@ def predicted_by(model: Model, rows: Rows, numbers: np.ndarray, fold: Any = 0) -
     predicted = model.evaluate(own.columns(model.feature_names))
     if predicted.ndim == 2 and predicted.shape[1] == 2:
         predicted = predicted[:, 1]
+    if model.stated_effort:
+        predicted = predicted * exposure_of(own, model.training["map_effort"])
     return Held(numbers, np.broadcast_to(fold, len(own)), own.observed(model.grading), predicted)
 
 
@@ -53,6 +56,20 @@ def criterion(metric: str | None, is_classification: bool) -> tuple[str, int]:
     return metric, known[metric]
 
 
+def require_criterion(metric: str | None, rows: Rows) -> None:
+    metric, _ = criterion(metric, rows.is_classification)
+    if rows.attrs["presence_only"] and metric in metrics.OF_ABSENCES:
+        raise InputError(
+            f"Cannot choose by {metric}, which would count background points as absences. Choose "
+            "by boyce, auc or brier."
+        )
+    if metric == "boyce" and not rows.attrs["presence_only"]:
+        raise InputError(
+            "The Boyce index holds presences against background points, which these records lack. "
+            "Add them with with_background, or choose by another `metric`."
+        )
+
+
 class Judge:
     """Scores of any of these rows. With `groups`, a score is the mean of the groups' own."""
 
@@ -60,6 +77,7 @@ class Judge:
         self, rows: Rows, map_degrees: float | None, groups: pd.Categorical | None = None
     ) -> None:
         self.is_classification, self.groups = rows.is_classification, groups
+        self.is_presence_only = rows.attrs["presence_only"]
         self.cell = squares(rows.positions, map_degrees) if map_degrees else rows.cell
 
     def loss(self, held: Held, metric: str | None) -> float:
@@ -129,10 +147,10 @@ class Judge:
             )
 
         first, second = self._auc(own), self._auc(baseline)
-        return {
-            "accuracy": paired_difference(accuracy, clusters, seed),
-            "auc": paired_difference(lambda w: first(w) - second(w), clusters, seed),
-        }
+        found = {"auc": paired_difference(lambda w: first(w) - second(w), clusters, seed)}
+        if self.is_presence_only:
+            return found
+        return {"accuracy": paired_difference(accuracy, clusters, seed)} | found
 
     def _plain(self, held: Held) -> dict[tuple[str, int | None], float]:
         pair = held.observed, held.predicted
@@ -141,6 +159,11 @@ class Judge:
         scores = metrics.classification_scores(*pair)
         if np.ptp(held.fold):
             scores["auc"] = self._auc(held)(np.ones(len(held.rows)))
+        if self.is_presence_only:
+            # As for AUC, two fits' values do not rank alike.
+            folds = (metrics.boyce_index(f.observed, f.predicted) for _, f in held.by(held.fold))
+            scores = {"boyce": _mean(folds)} | scores
+            return {(n, None): v for n, v in scores.items() if n not in metrics.OF_ABSENCES}
         by_class = metrics.class_scores(*pair).items()
         return {(name, None): value for name, value in scores.items()} | {
             (name, number): float(v) for name, values in by_class for number, v in enumerate(values)

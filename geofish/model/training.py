@@ -11,12 +11,14 @@ from geofish.core.errors import InputError, listing
 from geofish.core.feature import POSITION, Feature
 from geofish.core.steps import CYCLES, all_seasons, year_of
 from geofish.learners.batching import Batch, settled
+from geofish.learners.families import Family
 from geofish.learners.registry import learner_named
+from geofish.model.amounts import Target, describe_amounts, target_of
 from geofish.model.fitted import Model
 from geofish.model.options import Method
 from geofish.model.rows import OUTCOMES, Rows
 from geofish.predictors import Predictor
-from geofish.predictors.combined import Grouped
+from geofish.predictors.combined import Grouped, Hurdle
 from geofish.predictors.encoding import Encoded, fit_encoding
 
 # A group with fewer rows than this gets the model of all the rows.
@@ -66,17 +68,20 @@ def _model(rows: Rows, method: Method, context: Context) -> Model:
             "fewer folds, another scheme, or classes that have more records."
         )
     names = [*method.plain_features, *method.place]
-    training = _describe(rows, method, context.seed)
+    training = _describe(rows, method, context.seed) | describe_amounts(rows, method)
     if method.wants("cells"):
         training["types_from"] = "the records" if rows.ocean is None else "the cube"
     if method.by is None:
-        predictor = _fitted(rows, names, observed, method, context)
+        predictor, shape = _fitted(rows, names, observed, method, context)
+        training |= shape
     else:
         predictor, training["pooled_groups"] = _by_group(rows, names, observed, method, context)
         names.append(method.by)
     matrix = rows.columns(names)
     # Boosted trees can undershoot; a negative catch rate is never meant.
-    is_bounded = isinstance(method.model, str) or rows.target_name in OUTCOMES
+    is_bounded = isinstance(method.model, str) or rows.target_name in OUTCOMES or method.effort
+    # Nobody has been to a background point.
+    visited = rows.cell[observed == 1] if rows.attrs["presence_only"] else rows.cell
     return Model(
         name=method.name,
         target=rows.target_name,
@@ -92,7 +97,7 @@ def _model(rows: Rows, method: Method, context: Context) -> Model:
         step=rows.attrs["step"],
         seam=rows.seam,
         floor=0.0 if not classes and is_bounded and observed.min() >= 0 else None,
-        cells=rows.cells.iloc[np.flatnonzero(np.bincount(rows.cell))].dropna(),
+        cells=rows.cells.iloc[np.flatnonzero(np.bincount(visited))].dropna(),
         training=training,
     )
 
@@ -113,11 +118,12 @@ def _by_group(
 
     def can_be_fitted(own: np.ndarray) -> bool:
         has_all = not rows.is_classification or len(np.unique(own)) == observed.max() + 1
-        return len(own) >= FEWEST_IN_A_GROUP and has_all
+        has_catch = method.family is None or int(np.count_nonzero(own)) > 1
+        return len(own) >= FEWEST_IN_A_GROUP and has_all and has_catch
 
     groups = [group for group in labels if can_be_fitted(observed[values == group])]
     chosen = [values == group for group in groups]
-    members = [_fitted(rows.take(own), names, observed[own], method, context) for own in chosen]
+    members = [_fitted(rows.take(own), names, observed[own], method, context)[0] for own in chosen]
     pooled = [label for group, label in labels.items() if group not in groups]
     seen = names
     if pooled:
@@ -125,7 +131,8 @@ def _by_group(
         levelled = replace(feature, levels=tuple(map(str, range(max(labels) + 1))))
         features = tuple(levelled if own is feature else own for own in rows.features)
         seen = [*method.plain_features, *[method.by] * (not method.wants("cells")), *method.place]
-        members.append(_fitted(replace(rows, features=features), seen, observed, method, context))
+        everyone = replace(rows, features=features)
+        members.append(_fitted(everyone, seen, observed, method, context)[0])
         chosen.append(~np.isin(values, groups))
     matrix, columns = (
         rows.columns([*names, method.by]),
@@ -144,14 +151,39 @@ def _envelope(matrix: np.ndarray) -> np.ndarray:
 
 def _fitted(
     rows: Rows, names: list[str], observed: np.ndarray, method: Method, context: Context
-) -> Predictor:
+) -> tuple[Predictor, dict[str, float]]:
+    """Also gives the shape of a family that has one."""
+    target = target_of(rows, observed, method)
+    if method.family != "hurdle":
+        return _learned(rows, names, target, method, context)
+    is_caught = observed > 0
+    # With both parts weighted by effort, their product is total catch over total effort.
+    positive = Target(
+        target.values[is_caught],
+        None
+        if target.weights is None
+        else target.weights[is_caught] / target.weights[is_caught].mean(),
+        family=Family.named("gamma"),
+    )
+    amount = _learned(rows.take(is_caught), names, positive, method, context)[0]
+    if is_caught.all():
+        return amount, {}
+    # A learner of numbers alone gives the probability as the mean of 0 and 1.
+    can_classify = isinstance(method.model, str) and not method.wants("numbers")
+    caught = Target(is_caught.astype(float), target.weights, is_classes=can_classify)
+    return Hurdle(_learned(rows, names, caught, method, context)[0], amount), {}
+
+
+def _learned(
+    rows: Rows, names: list[str], target: Target, method: Method, context: Context
+) -> tuple[Predictor, dict[str, float]]:
     matrix, cycles = rows.columns(names), periods_of(method)
     categorical = [number for number, name in enumerate(names) if rows.feature(name).levels]
     if not isinstance(method.model, str):
-        return _foreign(rows, names, categorical, observed, method, context)
+        return _foreign(rows, names, categorical, target, method, context), {}
     learner = learner_named(method.model)
     estimator = learner.estimator(
-        rows.is_classification,
+        target.is_classes,
         method.settings,
         scaling=method.scaling,
         periods={
@@ -168,15 +200,18 @@ def _fitted(
     cells = None
     if rows.ocean is not None and method.wants("cells"):
         cells = rows.ocean[names].to_numpy(np.float64)
-    waiting = {"batch": context.batch} if method.wants("batch") else {}
-    return estimator.fit(matrix, observed, groups=years, cells=cells, **waiting).predictor_
+    others: dict[str, Any] = {"batch": context.batch} if method.wants("batch") else {}
+    others |= {"exposure": target.exposure, "family": target.family} if target.family else {}
+    estimator.fit(matrix, target.values, years, cells, weights=target.weights, **others)
+    family = getattr(estimator, "family_", None)
+    return estimator.predictor_, family.shape if family else {}
 
 
 def _foreign(
     rows: Rows,
     names: list[str],
     categorical: list[int],
-    observed: np.ndarray,
+    target: Target,
     method: Method,
     context: Context,
 ) -> Predictor:
@@ -193,10 +228,11 @@ def _foreign(
     inner = fit_foreign(
         clone(method.model).set_params(**method.settings),
         encoding(matrix),
-        observed.astype(int) if rows.is_classification else observed,
+        target.values.astype(int) if target.is_classes else target.values,
         columns,
         context.seed,
         is_alone=context.threads > 1,
+        weights=target.weights,
     )
     return inner if encoding.is_identity else Encoded(encoding, inner)
 
@@ -228,6 +264,7 @@ def _describe(rows: Rows, method: Method, seed: int) -> dict[str, Any]:
         "seed": int(seed),
         "simulated": rows.attrs["simulated"],
         "without_zeros": rows.attrs["without_zeros"],
+        "presence_only": rows.attrs["presence_only"],
         "settings": dict(method.settings),
         "by": method.by,
         "place": method.place,

@@ -37,6 +37,29 @@ def vote_of(outputs: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Hurdle:
+    """The probability of any catch, times the mean of the catches that are not zero."""
+
+    occurrence: Predictor
+    amount: Predictor
+
+    def __call__(self, matrix: np.ndarray) -> np.ndarray:
+        return self.occurrence(matrix)[:, -1:].clip(0, 1) * self.amount(matrix).clip(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    """link(above / below), as a weighted mean is a ratio of plain ones."""
+
+    above: Predictor
+    below: Predictor
+    link: str
+
+    def __call__(self, matrix: np.ndarray) -> np.ndarray:
+        return linked(self.above(matrix) / self.below(matrix), self.link)
+
+
+@dataclass(frozen=True, eq=False)
 class OneAgainstRest:
     """A member for each class, with their probabilities scaled to a sum of 1."""
 

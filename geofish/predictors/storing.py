@@ -10,7 +10,7 @@ import numpy as np
 from geofish.core.errors import InputError
 from geofish.core.links import LINKS
 from geofish.predictors.additive import Additive, Curves, Suitability
-from geofish.predictors.combined import Foreign, Grouped, OneAgainstRest, Stacked
+from geofish.predictors.combined import Foreign, Grouped, Hurdle, OneAgainstRest, Ratio, Stacked
 from geofish.predictors.encoding import Encoded, Encoding
 from geofish.predictors.layers import Layer
 from geofish.predictors.nearness import KernelSum, Neighbours, WaterTypes
@@ -37,6 +37,8 @@ KINDS: dict[str, Any] = {
     "encoded": Encoded,
     "stacked": Stacked,
     "one_against_rest": OneAgainstRest,
+    "hurdle": Hurdle,
+    "ratio": Ratio,
     "grouped": Grouped,
     "foreign": Foreign,
     "local_regression": LocalRegression,

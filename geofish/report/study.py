@@ -26,6 +26,7 @@ METRIC_LABELS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "bias": "Bias",
+    "boyce": "Boyce index",
     "auc": "AUC",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -87,6 +88,8 @@ class Study:
     @property
     def outcome(self) -> str:
         """What the maps show, in a few words; of several grades, that is the highest."""
+        if self.model.is_presence_only:
+            return self.model.description
         target = "catch rate" if self.model.target == "cpue" else self.model.target
         target += self.model.condition
         if self.model.shown_classes:

@@ -179,6 +179,8 @@ def _observed(study: Study) -> Means:
 
     means: Means = {}
     column = model.target
+    if model.stated_effort:
+        table, column = table.assign(cpue=table[column] / model.exposure(table)), "cpue"
     if model.grading:
         means["target"], column = mean_of(table, column), "is in the highest grade"
         table = table.assign(

@@ -9,6 +9,7 @@ from geofish.core.errors import listing
 from geofish.core.steps import CYCLES
 from geofish.maps.applying import table_matrix
 from geofish.maps.habitat import describe_water_types, has_water_types
+from geofish.model.amounts import describe_family
 from geofish.model.comparison import Comparison, class_labels
 from geofish.model.design import BASELINE, BASELINES, MEAN, SELECTED
 from geofish.model.fitted import Model
@@ -41,14 +42,21 @@ class Table(NamedTuple):
 
 def skill_tables(comparison: Comparison) -> list[Table]:
     tables = [_scores(comparison), _by_split(comparison)]
-    tables += [_by_class(comparison)] if comparison.model.classes else []
+    tables += [_by_class(comparison)] if _has_calls(comparison) else []
     tables += [_by_group(comparison)] if comparison.group else []
     return [*tables, _by_fold(comparison)]
+
+
+def _has_calls(comparison: Comparison) -> bool:
+    """Whether a record can be called rightly or wrongly, as a background point cannot."""
+    return bool(comparison.model.classes) and not comparison.model.is_presence_only
 
 
 def independent_table(study: Study) -> Table:
     comparison = study.comparison
     metrics = ["auc", "brier", "accuracy"] if study.is_classification else ["r2", "rmse", "mae"]
+    if study.model.is_presence_only:
+        metrics = ["boyce", "auc", "brier"]
     rows = [
         [title, *(format_score(comparison.score(name, INDEPENDENT, m, group), m) for m in metrics)]
         for title, name, group in _models_in_groups(comparison)
@@ -143,7 +151,9 @@ def water_type_table(study: Study) -> Table | None:
     table = describe_water_types(model, rows_in(study.comparison, "train")).drop(columns="observed")
     names = {
         "records": "Records",
-        "predicted": "Rate of occurrence" if study.is_classification else f"Mean {study.outcome}",
+        "predicted": "Rate of occurrence"
+        if _has_calls(study.comparison)
+        else f"Mean {study.outcome}",
         "abundance": f"Mean {study.comparison.table.attrs.get('abundance')}",
     }
     rows = [
@@ -282,7 +292,7 @@ def _by_group(comparison: Comparison) -> Table:
                 comparison.score(SELECTED, split, metric, group), metric
             )
         }
-        scores |= _class_scores(comparison, SELECTED, group) if comparison.model.classes else {}
+        scores |= _class_scores(comparison, SELECTED, group) if _has_calls(comparison) else {}
         baseline = format_score(comparison.score(BASELINE, split, metric, group), metric)
         rows.append([name, *scores.values(), baseline])
     header = [
@@ -299,6 +309,7 @@ def _making(model: Model) -> str:
     training, parts = model.training, [model_label(model.name)]
     if training["settings"]:
         parts[0] += f" with {_settings(training['settings'])}"
+    parts += describe_family(training)
     if "types_from" in training:
         parts.append(f"with types found in {training['types_from']}")
     if training["by"]:

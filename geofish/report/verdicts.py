@@ -39,11 +39,17 @@ _VERDICTS = {
     "not clearly better": "does not clearly beat {}: the difference could be chance",
 }
 _BASELINE = "the climatology baseline (each cell's usual value for the season)"
+_RELATIVE = (
+    "The records hold no absences, so the maps rank places by relative suitability. They do not "
+    "give the probability of presence, and they also show where people looked."
+)
 _NEIGHBOURS = "the climatology baseline (here, the mean of the four nearest cells)"
 
 
 def headline_metric(comparison: Comparison) -> str:
     model = comparison.model
+    if model.is_presence_only:
+        return "boyce"
     return "r2" if model.classes is None else "accuracy" if model.grading else "auc"
 
 
@@ -61,6 +67,7 @@ def describe_skill(study: Study, comparison: Comparison) -> str:
         *_differences(comparison),
         *_missed_level(study, judged_predictions(comparison)),
         *_flattery(comparison),
+        *[_RELATIVE] * comparison.model.is_presence_only,
     ]
     others = [name for name in comparison.models if name != comparison.selected]
     if failed := [model_label(name) for name in others if verdict(comparison, name) != "better"]:
@@ -131,7 +138,13 @@ def _scores(study: Study, comparison: Comparison) -> str:
         return f"{own} against {other} {unit}".rstrip()
 
     scores = f"R² {against('r2')}, and RMSE {against('rmse', study.unit)}"
-    if study.is_classification:
+    if comparison.model.is_presence_only:
+        scores = (
+            f"a Boyce index of {against('boyce')} (1 if presences grow ever commoner as the "
+            f"suitability rises, 0 by chance), and AUC {against('auc')}, of presences against "
+            "background points"
+        )
+    elif study.is_classification:
         majority = format_score(comparison.score(MEAN, split, "accuracy"), "accuracy")
         scores = (
             f"AUC {against('auc')}, a Brier score of {against('brier')}, and accuracy "
@@ -139,11 +152,11 @@ def _scores(study: Study, comparison: Comparison) -> str:
         )
     seen = "which it never saw" if split == "test" else f"held out in {comparison.schemes[split]}"
     mean = f", as means over each {comparison.group}" * bool(comparison.group)
-    return (
-        f"On {len(judged_predictions(comparison)):,} records from "
-        f"{dates_in(comparison, split)}, "
-        f"{seen}, it has {scores}{mean}."
-    )
+    rows = judged_predictions(comparison)
+    count, present = f"{len(rows):,} records", int(rows["observed"].sum())
+    if comparison.model.is_presence_only:
+        count = f"{present:,} presences and {len(rows) - present:,} background points"
+    return f"On {count} from {dates_in(comparison, split)}, {seen}, it has {scores}{mean}."
 
 
 def _lower(gain: float) -> str:
@@ -181,7 +194,7 @@ def _describe_gain(gain: Gain) -> str:
 
 def _differences(comparison: Comparison) -> list[str]:
     sentences = list(filter(None, [_describe_gain(comparison.gain)]))
-    metric = headline_metric(comparison)
+    metric = "auc" if comparison.model.is_presence_only else headline_metric(comparison)
     lead = comparison.differences.get(metric)
     if lead and np.isfinite(lead.low):
         value, first, last = (f"{number:+.3f}".replace("-", "−") for number in lead)
@@ -195,7 +208,8 @@ def _differences(comparison: Comparison) -> list[str]:
 
 def _missed_level(study: Study, rows: pd.DataFrame) -> list[str]:
     observed, predicted = rows[["observed", "predicted"]].mean()
-    if not abs(predicted - observed) > NOTABLE_BIAS * abs(observed):
+    # The share of presences among background points is the analyst's choice.
+    if study.model.is_presence_only or not abs(predicted - observed) > NOTABLE_BIAS * abs(observed):
         return []
     return [
         f"It misses the level of those records, predicting {format_number(predicted)} on average "

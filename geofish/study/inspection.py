@@ -23,6 +23,7 @@ from geofish.cube.columns import vertical_dim
 from geofish.cube.cubes import open_cube
 from geofish.forecast.files import load_forecaster
 from geofish.forecast.forecaster import Forecaster
+from geofish.model.amounts import describe_family
 from geofish.model.files import is_model_file, load_model, read_archive
 from geofish.model.fitted import Model
 from geofish.predictors.varying import LocalRegression
@@ -281,6 +282,7 @@ def _describe_model(model: Model) -> list[str]:
         lines.append(f"  {feature.name}: {values}")
     for name, reason in training.get("screened_out", {}).items():
         lines.append(f"  {name}: left out, as {reason}")
+    lines += [f"  {part}" for part in describe_family(training)]
     if settings := training.get("settings"):
         lines.append(f"  settings: {listing(f'{key} {value}' for key, value in settings.items())}")
     if isinstance(model.predictor, LocalRegression):

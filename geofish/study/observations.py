@@ -10,9 +10,10 @@ from geofish.core.feature import COORDINATE_FEATURES
 from geofish.core.grid import describe_box
 from geofish.core.period import Period
 from geofish.records.aggregating import aggregate_records
+from geofish.records.background import BACKGROUND, thin_records, with_background
 from geofish.records.combining import combine_records
 from geofish.records.cpue import require_one_effort_unit
-from geofish.records.ledger import describe_dropped, drop_rows
+from geofish.records.ledger import describe_dropped, drop_rows, quietly
 from geofish.records.placing import (
     describe_dates,
     is_dated,
@@ -31,12 +32,13 @@ _CELL = ["lon", "lat", "cell_size"]
 def fished_cells(records: pd.DataFrame) -> pd.DataFrame:
     """A cell with too little in the grid, or with only zeros, has been fished all the same."""
     partly = pd.DataFrame(records.attrs["fished_only"], columns=_CELL, dtype=float)
-    return pd.concat([records[_CELL], partly], ignore_index=True)
+    visited = records[~records[BACKGROUND]] if BACKGROUND in records else records
+    return pd.concat([visited[_CELL], partly], ignore_index=True)
 
 
 def study_records(recipe: Recipe, zones: Any) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Also gives those of the independent period, if there is one."""
-    wanted, grid = recipe.prepare, recipe.grid.value()
+    wanted = recipe.prepare
     tables = [read_records(**section.keys(), overlap=wanted.overlap) for section in recipe.records]
     records = _in_study(_with_target(combine_records(tables, wanted.overlap), recipe), recipe)
     records = _without_codes(records, recipe)
@@ -45,11 +47,9 @@ def study_records(recipe: Recipe, zones: Any) -> tuple[pd.DataFrame, pd.DataFram
     if zones is not None:
         is_inside = is_in_zone(records, zones.geometry.union_all())
         records = drop_rows(records, ~is_inside, "outside the zones")
-    if wanted.exclude and len(records):
-        places: Any = {place: place in wanted.exclude for place in ("edge", "coast")}
-        records = interior_records(records, grid, **places)
     if records.empty:
         raise InputError(f"No record is left for the study: {describe_dropped(records)}.")
+    records = _with_presence_only(_interior(records, recipe), recipe, zones)
     if (period := recipe.independent_period()) is None:
         return _prepared(records, recipe, wanted.climatology), None
     records, independent = _apart(records, period)
@@ -58,6 +58,35 @@ def study_records(recipe: Recipe, zones: Any) -> tuple[pd.DataFrame, pd.DataFram
     except InputError as error:
         raise InputError(f"The independent period: {error}") from None
     return _prepared(records, recipe, wanted.climatology), independent
+
+
+def _interior(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    places: Any = {place: place in recipe.prepare.exclude for place in ("edge", "coast")}
+    if not any(places.values()):
+        return records
+    return interior_records(records, recipe.grid.value(), **places)
+
+
+def _with_presence_only(records: pd.DataFrame, recipe: Recipe, zones: Any) -> pd.DataFrame:
+    """Thinned, and with their background, as far as the recipe asks."""
+    thin, background, grid = recipe.prepare.thin, recipe.prepare.background, recipe.grid.value()
+    common: Any = {"step": recipe.period.step, "seed": recipe.seed}
+    if thin:
+        records = thin_records(records, **(thin.keys() or {"grid": grid}), **common)
+    if not background:
+        return records
+    group = None
+    if background.target_group:
+        with quietly():
+            tables = [
+                read_records(**section.keys("species"), species=species)
+                for section in recipe.records
+                for species in background.target_group
+            ]
+        group = pd.concat(tables, ignore_index=True)
+    keys = background.keys("target_group")
+    both = with_background(records, grid, zones=zones, target_group=group, **keys, **common)
+    return _interior(both, recipe)
 
 
 def _apart(records: pd.DataFrame, period: Period) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -143,9 +172,18 @@ def _with_target(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     target, presence = recipe.target, recipe.prepare.presence
     if "lon" not in records:
         raise InputError("The records are totals by region; a study needs their positions.")
+    if recipe.prepare.background and target != "presence":
+        raise InputError(f"A background is for `target: presence`, but the target is {target}.")
     has_amount = bool({"catch", "cpue"} & set(records))
     if presence or (target == "presence" and target not in records and has_amount):
         records = with_presence(records, **(presence.keys() if presence else {}))
+    if target == "presence" and target not in records:
+        if not recipe.prepare.background:
+            raise InputError(
+                "The records have no absences, catches or `presence`. If each is a sighting, set "
+                "`prepare: {background: true}`; else name the column with `columns`."
+            )
+        records = records.assign(presence=1.0)
     if target == "cpue" and target not in records:
         raise InputError(
             "The target is cpue, but the records have no catch and effort to compute it from "

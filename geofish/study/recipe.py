@@ -22,6 +22,7 @@ from geofish.core.files import existing_path, find_files
 from geofish.core.grid import Grid, parse_resolution
 from geofish.core.period import Period
 from geofish.model.options import Fitting, Grades, Method, Names, Share, Validation
+from geofish.study.prepare_recipe import PrepareSection
 
 MOST_SCENARIOS = 100
 MOST_LAG = 1000
@@ -159,30 +160,6 @@ class RecordsSection(TableSection):
     position: str | None = None
     degrees: str | None = None
     crs: Text | None = None
-
-
-class PresenceSection(Section):
-    column: Text | None = None
-    above: Number = 0
-
-
-class PrepareSection(Section):
-    overlap: Literal["once", "split", "keep"] = "once"
-    presence: PresenceSection | None = None
-    drop_zeros: bool = False
-    keep_on_land: bool = False
-    exclude: Annotated[list[Literal["edge", "coast"]], BeforeValidator(as_list)] = []
-    aggregate: bool = False
-    climatology: bool = False
-    min_effort: Annotated[Number, Field(ge=0)] = 0
-    min_records: Annotated[int, Field(ge=1)] = 1
-    coast_km: Annotated[Number, Field(ge=0, le=1000)] | None = None
-
-    @model_validator(mode="after")
-    def _pools_what_it_counts(self) -> Self:
-        if self.min_records > 1 and not (self.aggregate or self.climatology):
-            raise ValueError("`min_records` counts pooled records. Set `aggregate` to true.")
-        return self
 
 
 class ShapesSection(Section):

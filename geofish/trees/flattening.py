@@ -21,6 +21,8 @@ _LINK_OF_OBJECTIVE = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "quantile"), "identity"),
     "binary sigmoid:1": "logistic",
     "multiclass": "softmax",
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "log"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "log"),
 }
 # LightGBM takes anything up to this size for 0, and splits beside it.
 _LIGHTGBM_ZERO = np.float32(1e-35)
@@ -78,6 +80,8 @@ def _from_xgboost(estimator: Any) -> TreeEnsemble | None:
     base = np.broadcast_to(np.array(json.loads(parameters["base_score"]), np.float64), outputs)
     if link == "logistic":
         base = np.log(base / (1 - base))
+    elif link == "log":
+        base = np.log(base)
 
     trees = []
     for tree, output in zip(booster["model"]["trees"], booster["model"]["tree_info"], strict=True):

@@ -16,9 +16,12 @@ CLASSIFICATION_CRITERIA = {
     "brier": 1,
     "map_rmse": 1,
     **dict.fromkeys(
-        ("auc", "accuracy", "balanced_accuracy", "kappa", "tss", "map_correlation"), -1
+        ("auc", "accuracy", "balanced_accuracy", "kappa", "tss", "map_correlation", "boyce"), -1
     ),
 }
+# These call each row present or absent, which a background point is not.
+OF_ABSENCES = ("accuracy", "balanced_accuracy", "kappa", "tss")
+_WINDOWS, _WINDOWS_SIDE_BY_SIDE = 101, 10
 
 
 def regression_scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -72,6 +75,38 @@ def classification_scores(observed: np.ndarray, predicted: np.ndarray) -> dict[s
         "tss": float((len(counts) * balanced - 1) / (len(counts) - 1)),
         "brier": float(np.mean((predicted - outcomes) ** 2)),
     }
+
+
+def boyce_curve(observed: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Windows' middles, and in each the share of the presences over that of the background.
+
+    `observed` is 1 for a presence and 0 for the background. As in R's ecospat, 101 closed windows
+    are each a tenth of the background's range wide, and one without any point is left out.
+    """
+    present, background = (np.sort(predicted[observed == kind]) for kind in (1, 0))
+    if not (present.size and background.size and np.ptp(background) > 0):
+        return np.empty(0), np.empty(0)
+    width = np.ptp(background) / _WINDOWS_SIDE_BY_SIDE
+    lows = np.linspace(predicted.min(), predicted.max() - width, _WINDOWS)
+    highs = np.append(lows[:-1] + width, predicted.max())
+    found, expected = (
+        (own.searchsorted(highs, "right") - own.searchsorted(lows)) / len(own)
+        for own in (present, background)
+    )
+    is_used = found + expected > 0
+    with np.errstate(divide="ignore"):
+        return lows[is_used] + width / 2, (found[is_used] / expected[is_used]).round(10)
+
+
+def boyce_index(observed: np.ndarray, predicted: np.ndarray) -> float:
+    """Spearman's correlation along the `boyce_curve`. Of a run of equal ratios, the last counts."""
+    from scipy.stats import rankdata
+
+    ratios = boyce_curve(observed, predicted)[1]
+    ratios = ratios[ratios != np.append(ratios[1:], np.nan)]
+    if len(ratios) < 2:
+        return np.nan
+    return float(np.corrcoef(rankdata(ratios), np.arange(len(ratios)))[0, 1])
 
 
 def class_scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:

@@ -102,6 +102,7 @@ def epochs(
     inputs: np.ndarray,
     target: np.ndarray,
     *,
+    weights: np.ndarray | None,
     is_logistic: bool,
     batch_size: int,
     learning_rate: float,
@@ -112,6 +113,7 @@ def epochs(
     generator = np.random.default_rng(seed)
     rows, truth = (torch.tensor(each, dtype=torch.float32) for each in (inputs, target[:, None]))
     loss = functional.binary_cross_entropy_with_logits if is_logistic else functional.mse_loss
+    shares = None if weights is None else torch.tensor(weights[:, None], dtype=torch.float32)
     with _seeded(seed):
         module = build()
     parameters = list(module.parameters())
@@ -122,7 +124,11 @@ def epochs(
             module.train()
             for batch in order.tensor_split(-(-len(rows) // batch_size)):
                 optimiser.zero_grad()
-                loss(module(rows[batch]), truth[batch]).backward()
+                if shares is None:
+                    loss(module(rows[batch]), truth[batch]).backward()
+                else:
+                    errors = loss(module(rows[batch]), truth[batch], reduction="none")
+                    (errors * shares[batch]).mean().backward()
                 optimiser.step()
         yield module.eval()
 

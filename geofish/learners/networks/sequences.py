@@ -53,6 +53,7 @@ class _Network(Estimator):
             lambda: self._module(inputs.shape[1:]),
             inputs,
             (sample.y - level) / spread,
+            weights=sample.weights,
             is_logistic=sample.is_classification,
             batch_size=self.batch_size or max(len(inputs) // _MOST_STEPS_IN_AN_EPOCH, 16),
             learning_rate=self.learning_rate,

@@ -55,8 +55,8 @@ class _Networks(SpatialEstimator):
 
         prepared, seed = [self._prepared(sample) for sample in samples], self.random_state or 0
         lessons = [
-            Lesson(inputs, target, *self._split(site, own), own)
-            for inputs, target, site, _ in prepared
+            Lesson(inputs, target, *self._split(site, own), own, sample.weights)
+            for (inputs, target, site, _), sample in zip(prepared, samples, strict=True)
             for own in np.random.SeedSequence(seed).generate_state(self.seeds).tolist()
         ]
         rows = max(len(lesson.training) for lesson in lessons)
@@ -101,7 +101,8 @@ class Gnnwr(_Networks):
         X, (sites, site) = sample.X[:, :-2], distinct(sample.X[:, -2:], self.is_planar)
         middles, spreads = standardising(X)
         design, spread = with_intercept((X - middles) / spreads), sample.y.std() or 1.0
-        overall = solve(design, sample.y, "identity", [ridge(1, X.shape[1], 1e-3)]).coefficients
+        prior = [ridge(1, X.shape[1], 1e-3)]
+        overall = solve(design, sample.y, "identity", prior, weights=sample.weights).coefficients
         # Too few sites are repeated, so that all the networks of a batch have one shape.
         anchors = np.resize(spread_out(sites, self.anchors, self.is_planar), (self.anchors, 2))
         apart = distances(sites, anchors, self.is_planar)

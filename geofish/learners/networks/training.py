@@ -37,6 +37,7 @@ class Lesson(NamedTuple):
     training: np.ndarray
     validation: np.ndarray
     seed: int
+    weights: np.ndarray | None = None
 
 
 def device() -> torch.device:
@@ -176,9 +177,11 @@ def train(networks: Networks, lessons: Sequence[Lesson], schedule: Schedule) -> 
     best = [each.detach().clone() for each in state]
     least, best_epoch = np.full(len(lessons), np.inf), np.zeros(len(lessons), int)
     present = np.arange(len(lessons))
+    weights = _padded([np.ones(len(o.target)) if o.weights is None else o.weights for o in lessons])
 
     def errors(rows: torch.Tensor, generator: torch.Generator | None) -> torch.Tensor:
-        return (networks.outputs(rows, generator) - target[networks.each, rows]) ** 2
+        misses = networks.outputs(rows, generator) - target[networks.each, rows]
+        return weights[networks.each, rows] * misses**2
 
     for epoch in range(1, schedule.epochs + 1):
         orders = [

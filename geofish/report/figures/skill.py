@@ -30,6 +30,7 @@ from geofish.report.study import (
 )
 from geofish.report.summary import Summary
 from geofish.report.verdicts import headline_metric
+from geofish.validation.metrics import boyce_curve
 
 _MOST_POINTS = 20_000
 
@@ -40,6 +41,9 @@ def errors(study: Study, summary: Summary, number: int) -> Figure | None:
         return None
     comparison = study.comparisons[number]
     names, metric = [*comparison.models, *BASELINES], "brier" if study.is_classification else "rmse"
+    title = "Error on held-out records (lower is better)"
+    if comparison.model.is_presence_only:
+        metric, title = "boyce", "Skill on held-out records (higher is better)"
     splits = {
         "validation_shuffled": ("shuffled", ORANGE),
         "validation": ("validation", GREY),
@@ -65,16 +69,18 @@ def errors(study: Study, summary: Summary, number: int) -> Figure | None:
     bars.set_yticks(range(len(names)), _labels(comparison, names))
     bars.set(
         xlabel=labelled(METRIC_LABELS[metric], study.unit),
-        title="Error on held-out records (lower is better)",
+        title=title,
         ylim=(len(names) - 0.5, -1.1),
     )
     bars.margins(x=0.15)
     bars.legend(loc="upper left", ncols=3, columnspacing=1, handlelength=1)
 
-    (_reliability if study.is_classification else _scatter)(
-        points, judged_predictions(comparison), study
-    )
-    points.axline((0, 0), slope=1, color="black", linewidth=0.6)
+    if comparison.model.is_presence_only:
+        _boyce_curves(points, judged_predictions(comparison))
+    else:
+        draw = _reliability if study.is_classification else _scatter
+        draw(points, judged_predictions(comparison), study)
+        points.axline((0, 0), slope=1, color="black", linewidth=0.6)
     split = comparison.judged_on
     points.set(title=fill(f"{capital(split)}, {dates_in(comparison, split)}", 36), box_aspect=1)
     return figure
@@ -147,6 +153,15 @@ def _against(axes: Axes, pairs: pd.DataFrame) -> None:
         margin = 0.03 * np.ptp(values) or 1
         limits = (values.min() - margin, values.max() + margin)
         axes.set(xlim=limits, ylim=limits)
+
+
+def _boyce_curves(axes: Axes, rows: pd.DataFrame) -> None:
+    """One for each fold."""
+    for _, own in rows.groupby("fold", dropna=False):
+        curve = boyce_curve(own["observed"].to_numpy(), own["predicted"].to_numpy())
+        axes.plot(*curve, color=BLUE, linewidth=1)
+    axes.axhline(1, color="black", linewidth=0.6)
+    axes.set(xlabel="Relative suitability", ylabel="Share of presences / share of background")
 
 
 def _reliability(axes: Axes, rows: pd.DataFrame, study: Study) -> None:
