@@ -12,6 +12,8 @@ from geofish.forecast.options import BASELINES
 from geofish.sources.services.request import Request
 from geofish.study.forecast_planning import ForecastPlan, plan_forecast
 from geofish.study.forecast_recipe import ForecastRecipe
+from geofish.study.index_recipe import IndexRecipe
+from geofish.study.index_stages import plan_index
 from geofish.study.inspection import describe_field, describe_records
 from geofish.study.loading import load_recipe
 from geofish.study.planning import StudyPlan, plan_recipe_cube, plan_study, with_area
@@ -21,6 +23,8 @@ from geofish.study.recipe import CubeRecipe
 def check_recipe(path: PathLike, data: PathLike | None = None) -> list[str]:
     """Check a recipe against its files and the catalog, and describe the run that it would make."""
     recipe = load_recipe(path, data)
+    if isinstance(recipe, IndexRecipe):
+        return [recipe.title, *_describe_index(recipe), "The recipe is ready to run."]
     runs: dict[str, CubePlan] = {}
     if isinstance(recipe, ForecastRecipe):
         plan = plan_forecast(recipe)
@@ -110,6 +114,20 @@ def _describe_forecast(plan: ForecastPlan) -> list[str]:
         f"Split: {listing(steps)}",
         "Forecast: "
         f"{panels.describe(len(panels.times), len(panels.times) + design.options.horizon - 1)}",
+    ]
+
+
+def _describe_index(recipe: IndexRecipe) -> list[str]:
+    options, strata, years, records = plan_index(recipe)
+    terms = (
+        f"{name} ({len(strata.levels[name]):,} levels)" if name in strata.levels else name
+        for name in strata.terms
+    )
+    return [
+        *describe_records(records),
+        f"Index: of {recipe.target}, by {options.model} with the family {options.family}",
+        f"Terms: {listing(terms)}",
+        *(f"  {year}: {flags}" for year, flags in years["flags"].items() if flags),
     ]
 
 

@@ -8,22 +8,24 @@ from geofish.core.documents import MAX_NESTING, as_list, merged, read_yaml, vali
 from geofish.core.errors import RecipeError, listing
 from geofish.core.files import PathLike, existing_path, shipped
 from geofish.study.forecast_recipe import ForecastRecipe
+from geofish.study.index_recipe import IndexRecipe
 from geofish.study.recipe import Recipe
 
+_KINDS = {"forecast": ForecastRecipe, "index": IndexRecipe}
 _FIELDS = ("replace", "future", "historical", "forecast", "hindcast")
 
 
 def load_recipe(
     recipe: PathLike | Mapping[str, Any], data: PathLike | None = None
-) -> Recipe | ForecastRecipe:
+) -> Recipe | ForecastRecipe | IndexRecipe:
     """A recipe with absolute paths: from `data`, else from the folder of the file giving them."""
     folder = None if data is None else existing_path(data)
     if isinstance(recipe, Mapping):
         keys, origin = _resolved(dict(recipe), Path.cwd(), folder, ()), "The recipe"
     else:
         keys, origin = _read(recipe_path(recipe), folder, ()), f"The recipe {recipe}"
-    schema: Any = ForecastRecipe if "forecast" in keys else Recipe
-    return validated(schema, _without_empty(keys, set(schema.model_fields) - {"forecast"}), origin)
+    schema: Any = next((kind for key, kind in _KINDS.items() if key in keys), Recipe)
+    return validated(schema, _without_empty(keys, set(schema.model_fields) - set(_KINDS)), origin)
 
 
 def recipe_path(recipe: PathLike, folder: Path = Path()) -> Path:

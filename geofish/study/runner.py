@@ -11,6 +11,7 @@ from typing import Any
 from geofish.core.errors import RecipeError
 from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
 from geofish.study.forecast_recipe import ForecastRecipe
+from geofish.study.index_recipe import IndexRecipe
 from geofish.study.loading import load_recipe
 from geofish.study.outputs import STORES, ZONE_FILES, OutputFolder
 from geofish.study.provenance import library_versions
@@ -63,6 +64,10 @@ def run(
         from geofish.study.forecast_stages import run_forecast
 
         return Results(folder.root, run_forecast(checked, folder, key))
+    if isinstance(checked, IndexRecipe):
+        from geofish.study.index_stages import run_index
+
+        return Results(folder.root, run_index(checked, folder, key))
     from geofish.study.stages import run_stages
 
     return Results(folder.root, run_stages(checked, folder, key))

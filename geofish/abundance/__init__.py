@@ -1,0 +1,1 @@
+"""A yearly index of abundance from catch rates."""

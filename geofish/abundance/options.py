@@ -1,0 +1,35 @@
+"""The options of `standardise`, and of a recipe's `index`."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from geofish.core.documents import Number, Section, Text, as_list
+from geofish.model.options import Cycle, FamilyName, Power
+
+Columns = Annotated[list[Text], BeforeValidator(as_list), Field(max_length=20)]
+
+
+class Standardising(Section):
+    catchability: Columns | None = None
+    covariates: Columns = Field(default_factory=list)
+    season: Cycle | Literal[False] | None = None
+    at: dict[Text, Any] = Field(default_factory=dict)
+    model: Any = "glm"
+    settings: dict[str, Any] = Field(default_factory=dict)
+    family: FamilyName = "tweedie"
+    power: Power | None = None
+    coverage: Annotated[Number, Field(ge=0.5, lt=1)] = 0.95
+    resamples: Annotated[int, Field(ge=5, le=2000)] = 30
+
+    @property
+    def is_glm(self) -> bool:
+        return isinstance(self.model, str) and self.model == "glm"
+
+    @model_validator(mode="after")
+    def _uses_every_key(self) -> Self:
+        if self.power and self.family != "tweedie":
+            raise ValueError("`power` goes with `family: tweedie`. Set that, or leave it out.")
+        if self.is_glm and (self.settings or "resamples" in self.model_fields_set):
+            raise ValueError("The index's GLM has no `settings` and needs no `resamples`.")
+        return self
