@@ -19,8 +19,8 @@ MEANINGS = {
     NO_CATCH: "nothing was caught, so the index is 0 and has no interval; check that the species "
     "was reported",
     FEW_CELLS: f"under {FEWEST_CELLS} cells had a catch, too few for an interval",
-    PARTIAL: "the records lack a quarter or more of the usual months, or those at the end of the "
-    "last year, so the index rests on the seasons being as in other years",
+    PARTIAL: "the records cover only part of the usual season, so the index rests on the seasons "
+    "being as in other years",
     LOW_EFFORT: "the last year has under two thirds of the effort of those before it, as when "
     "fleets have yet to report",
 }

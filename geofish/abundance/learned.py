@@ -57,7 +57,8 @@ class LearnedFit:
         with quietly():
             indices = np.array(in_parallel(index, jobs, CPU_COUNT, "Resampling the index"))
         errors = indices.std(axis=0, ddof=1) / np.maximum(indices.mean(axis=0), 1e-300)
-        return errors, np.minimum(draws, len(jobs) - 1)
+        # A few resamples can fall short, and a learner is never surer than the GLM under it.
+        return np.maximum(errors, self.linear.errors()[0]), np.minimum(draws, len(jobs) - 1)
 
 
 def fit_learned(
@@ -65,16 +66,20 @@ def fit_learned(
 ) -> LearnedFit:
     strata, family = linear.strata, linear.family
     expected = strata.exposure * linear(strata.terms)
+    is_named = isinstance(options.model, str)
+    # An offset also suits an estimator that takes no weights.
+    as_offset = strata.has_offset or not is_named
+    amounts = strata.amounts if as_offset else strata.amounts / expected
     model = fit(
-        _as_table(strata, strata.terms).assign(catch=strata.amounts, effort=expected),
+        _as_table(strata, strata.terms).assign(catch=amounts, effort=expected),
         "catch",
         [YEAR, *POSITION, *(name for name in CYCLES if name in strata.terms), *options.covariates],
         options.model,
         settings=options.settings,
         # An estimator of the user's own brings its own loss.
-        family=options.family if isinstance(options.model, str) else None,
-        power=family.shape.get("power") if family and isinstance(options.model, str) else None,
-        effort="offset",
+        family=options.family if is_named else None,
+        power=family.shape.get("power") if family and is_named else None,
+        effort="offset" if as_offset else "weight",
         seed=seed,
         threads=threads,
     )

@@ -128,18 +128,20 @@ def fit_linear(strata: Strata, names: Sequence[str], family: Family | None) -> L
     """Without a `family`, a hurdle, in which effort weighs both parts."""
     design, rows = Design.of(strata, names), np.arange(len(strata.amounts))
     matrix, prior, parts = design(strata.terms), [ridge(1, design.size - 1, _RIDGE)], []
-    if family:
+    rates, weights = strata.amounts / strata.exposure, strata.exposure / strata.exposure.mean()
+    if family and strata.has_offset:
         amounts = Amounts(strata.amounts, np.ones(len(rows)), strata.exposure, family)
+    elif family:
+        amounts = Amounts(rates, weights, np.ones(len(rows)), family)
     else:
-        is_caught, weights = strata.amounts > 0, strata.exposure / strata.exposure.mean()
+        is_caught = rates > 0
         if not is_caught.all():
             beta, _, inverse = solve(matrix, 1.0 * is_caught, "logistic", prior, weights=weights)
             chance = expit(matrix @ beta)
             slopes = weights * (is_caught - chance), weights * chance * (1 - chance)
             parts.append(_Part(True, beta, inverse, rows, *slopes))
         rows, matrix = rows[is_caught], matrix[is_caught]
-        rates = (strata.amounts / strata.exposure)[rows]
-        amounts = Amounts(rates, weights[rows], np.ones(len(rows)), Family.named("gamma"))
+        amounts = Amounts(rates[rows], weights[rows], np.ones(len(rows)), Family.named("gamma"))
     (beta, _, inverse), found = solve_amounts(matrix, amounts, prior)
     slopes = amounts._replace(family=found).centred().slopes(matrix @ beta - np.log(amounts.level))
     parts.append(_Part(False, beta, inverse, rows, *slopes))

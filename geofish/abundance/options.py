@@ -19,6 +19,7 @@ class Standardising(Section):
     settings: dict[str, Any] = Field(default_factory=dict)
     family: FamilyName = "tweedie"
     power: Power | None = None
+    effort: Literal["weight", "offset"] | None = None
     coverage: Annotated[Number, Field(ge=0.5, lt=1)] = 0.95
     resamples: Annotated[int, Field(ge=5, le=2000)] = 30
 
@@ -26,10 +27,17 @@ class Standardising(Section):
     def is_glm(self) -> bool:
         return isinstance(self.model, str) and self.model == "glm"
 
+    @property
+    def has_offset(self) -> bool:
+        """As a weight, effort keeps a few records with hardly any from setting a year's rate."""
+        return self.effort == "offset" or self.family == "negative_binomial"
+
     @model_validator(mode="after")
     def _uses_every_key(self) -> Self:
         if self.power and self.family != "tweedie":
             raise ValueError("`power` goes with `family: tweedie`. Set that, or leave it out.")
+        if self.effort == "weight" and self.has_offset:
+            raise ValueError("A negative binomial counts the catch, so its effort is an offset.")
         if self.is_glm and (self.settings or "resamples" in self.model_fields_set):
             raise ValueError("The index's GLM has no `settings` and needs no `resamples`.")
         return self

@@ -57,6 +57,7 @@ class AbundanceIndex:
     fixed: dict[str, Any]
     model: str
     family: str
+    effort: str
     coverage: float
     records: dict[str, Any]
 
@@ -90,7 +91,7 @@ def standardise(
     seed: int = 0,
     **options: Any,
 ) -> AbundanceIndex:
-    """A yearly index of abundance: year + area + season + catchability, with effort as an offset.
+    """A yearly index of abundance: year + area + season + catchability.
 
     Each year's rate is predicted in every cell that was ever fished, at one season and one level
     of each fleet or gear, and averaged by area.
@@ -103,8 +104,8 @@ def standardise(
         The areas. By default squares as large as the records' cells, or of 1° for points.
     **options
         `catchability` (columns of levels; by default any fleet, flag, gear and vessel),
-        `covariates`, `season`, `at`, `model`, `settings`, `family`, `power`, `coverage` and
-        `resamples`; see docs/abundance.md.
+        `covariates`, `season`, `at`, `model`, `settings`, `family`, `power`, `effort`,
+        `coverage` and `resamples`; see docs/abundance.md.
     """
     checked = validated(Standardising, options, "The options of `standardise`")
     return index_of(design_index(records, target, grid, checked), int(seed))
@@ -182,6 +183,7 @@ def index_of(design: IndexDesign, seed: int) -> AbundanceIndex:
         },
         model=model,
         family=family_label(options.family, linear.family.shape if linear.family else {}),
+        effort="offset" if options.has_offset else "weight",
         coverage=options.coverage,
         records=dict(records.attrs),
     )

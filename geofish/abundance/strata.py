@@ -31,8 +31,8 @@ _TAKEN = {YEAR, AREA, *CYCLES, "lon", "lat", "effort", *OUTCOMES}
 class Strata:
     """`terms` has a column for each: codes into its `levels`, or a covariate's values.
 
-    `amounts` were caught with `exposure`. `cells` has each area's centre and `km2`, and `fixed`
-    the code or value at which every term but the year and the area is held.
+    `amounts` were caught with `exposure`, an offset or a weight. `cells` has each area's centre
+    and `km2`, and `fixed` the code or value at which every other term but the year is held.
     """
 
     terms: pd.DataFrame
@@ -41,6 +41,7 @@ class Strata:
     exposure: np.ndarray
     cells: pd.DataFrame
     fixed: dict[str, Any]
+    has_offset: bool
 
     @property
     def year(self) -> np.ndarray:
@@ -142,7 +143,7 @@ def strata_of(
     terms = terms.assign(**{name: column_values(table, name) for name in options.covariates})
     amounts, exposure = amounts_of(table, target, options.family)
     fixed = _fixed(terms[amounts > 0], levels, options.at)
-    return Strata(terms, levels, amounts, exposure, cells, fixed)
+    return Strata(terms, levels, amounts, exposure, cells, fixed, options.has_offset)
 
 
 def _usual_catchability(records: pd.DataFrame) -> list[str]:

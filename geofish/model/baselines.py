@@ -37,6 +37,9 @@ def baseline(
         return usual(y / rows.effort[training], rows.effort[training]) * rows.effort[wanted]
 
     def usual(y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        if name != BASELINE and rows.attrs["presence_only"]:
+            # The background is matched in time, so a month rich in one fold is poor in the next.
+            return np.full(len(wanted), y.mean())
         if name != BASELINE:
             return seasonal_means(rows.months[training], y, weight)[rows.months[wanted]]
         means = Climatology().fit(places[training], y, weight).predict(places[wanted])

@@ -175,7 +175,8 @@ def _observed(study: Study) -> Means:
     def mean_of(rows: pd.DataFrame, column: str) -> np.ndarray:
         if rows.empty:
             return np.full(study.grid.shape, np.nan)
-        return heat_map(rows, study.grid, column, min_records=1).values
+        found = heat_map(rows, study.grid, column, min_records=1).values
+        return np.where(found > 0, found, np.nan) if model.is_presence_only else found
 
     means: Means = {}
     column = model.target

@@ -41,7 +41,8 @@ _VERDICTS = {
 _BASELINE = "the climatology baseline (each cell's usual value for the season)"
 _RELATIVE = (
     "The records hold no absences, so the maps rank places by relative suitability. They do not "
-    "give the probability of presence, and they also show where people looked."
+    "give the probability of presence, and they also show where people looked. The observed map "
+    "has the presences' share of each cell's points."
 )
 _NEIGHBOURS = "the climatology baseline (here, the mean of the four nearest cells)"
 

@@ -48,7 +48,10 @@ def run_index(recipe: IndexRecipe, folder: OutputFolder, key: str) -> list[str]:
         )
         findings = write_index_report(study, folder.files)
         made_from = provenance(recipe.keys(), files, {}, citations, folder.private / "hashes.json")
-        about = {name: getattr(result, name) for name in ("model", "family", "fixed", "records")}
+        about = {
+            name: getattr(result, name)
+            for name in ("model", "family", "effort", "fixed", "records")
+        }
         write_json(folder.files / "provenance.json", made_from | about)
         folder.publish(key, {"findings": findings, "expires": None})
     return findings

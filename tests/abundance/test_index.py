@@ -68,7 +68,7 @@ def test_steps_and_influence_are_those_of_statsmodels_coefficients():
     records = fishery(side=4)[0].assign(depth=lambda own: np.cos(own.index) + own["lon"] / 20)
     terms = ["C(year)", "C(area)", "C(month)", "C(fleet)", "depth + I(depth**2)"]
 
-    result = gf.standardise(records, family="tweedie", power=1.5, covariates="depth")
+    result = gf.standardise(records, power=1.5, effort="offset", covariates="depth")
 
     assert list(result.steps) == ["year alone", "area", "month", "fleet", "depth"]
     for count, step in enumerate(result.steps, 1):
@@ -104,6 +104,17 @@ def test_a_hurdles_index_is_the_mean_by_area_of_its_two_parts():
     result = gf.standardise(records, family="hurdle", season=False, at={"fleet": "old"})
 
     np.testing.assert_allclose(result.table["index"], expected / expected.mean(), rtol=1e-3)
+
+
+def test_a_record_with_hardly_any_effort_does_not_set_its_years_index():
+    records, _ = fishery(patchiness=0)
+    wrong = records.copy()
+    wrong.loc[0, ["effort", "cpue"]] = (
+        records.loc[0, "effort"] / 1000,
+        1000 * records["cpue"].mean(),
+    )
+    right, found = (gf.standardise(own, power=1.7).table["index"] for own in (records, wrong))
+    np.testing.assert_allclose(found, right, rtol=0.03)
 
 
 def test_splitting_records_changes_neither_the_index_nor_its_interval():

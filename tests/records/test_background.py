@@ -11,6 +11,8 @@ from scipy.stats import spearmanr
 
 import geofish as gf
 from geofish.core.axes import great_circle_km
+from geofish.study.loading import load_recipe
+from geofish.study.observations import study_records
 from geofish.validation.metrics import boyce_index
 
 PACIFIC = gf.Grid(west=170, east=-140, south=0, north=50, resolution=5)
@@ -155,6 +157,7 @@ def test_a_planted_preference_is_found_and_called_relative(tmp_path):
 
     assert result.score("selected", "validation", "boyce") > 0.9
     assert abs(result.score("climatology", "validation", "boyce")) < 0.5
+    assert result.score("training_mean", "validation", "auc") == 0.5
     assert not {"accuracy", "kappa", "tss", "recall"} & set(result.metrics["metric"])
     result.model.save(tmp_path / "m.geofish")
     model = gf.load_model(tmp_path / "m.geofish")
@@ -166,3 +169,27 @@ def test_a_planted_preference_is_found_and_called_relative(tmp_path):
         gf.compare(
             table.drop(columns="is_background"), "presence", ["sst"], metric="boyce", **options
         )
+
+
+def test_a_recipe_thins_and_takes_its_background_from_other_species(tmp_path):
+    own, others = (sightings(150, seed).assign(species=n) for seed, n in enumerate(("a", "b")))
+    pd.concat([own, others]).to_csv(tmp_path / "seen.csv", index=False)
+    keys = {
+        "grid": {"west": 170, "east": -140, "south": 0, "north": 50, "resolution": 5},
+        "period": {"start": 2010, "end": 2010},
+        "variables": {"sst": {"path": "sst.nc"}},
+        "records": {"path": "seen.csv", "species": "a"},
+        "target": "presence",
+    }
+    prepare = {"thin": True, "background": {"ratio": 3, "target_group": "b"}}
+    zones = gpd.GeoDataFrame({"zone": ["west"]}, geometry=[shapely.box(170, 0, 180, 50)], crs=4326)
+
+    both, _ = study_records(load_recipe(keys | {"prepare": prepare}, tmp_path), zones)
+
+    present, background = both[~both["is_background"]], both[both["is_background"]]
+    own, others = (rows[rows["lon"] < 180] for rows in (own, others))
+    assert len(present) == own.groupby([own["lat"] // 5, own["time"].dt.month]).ngroups
+    assert len(background) == 3 * len(present)
+    assert apart(background, others).min(axis=1).max() < 0.01
+    with pytest.raises(gf.InputError, match="background: true"):
+        study_records(load_recipe(keys, tmp_path), None)
