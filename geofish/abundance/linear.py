@@ -7,11 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from geofish.abundance.strata import YEAR, Strata
 from geofish.learners.families import Family
-from geofish.learners.penalised import Amounts, ridge, solve, solve_amounts, standardising
+from geofish.learners.penalised import (
+    Amounts,
+    Penalty,
+    newton,
+    normal_matrix,
+    ridge,
+    solve_amounts,
+    standardising,
+)
 
 # A thousandth of a record's worth, which settles a level without any catch.
 _RIDGE = 1e-3
@@ -53,18 +60,38 @@ class Design(NamedTuple):
         return csr_array((values.ravel(), columns.ravel(), starts), (len(terms), self.size))
 
 
-class _Part(NamedTuple):
-    """One factor of the rate. `scores` and `information` are those of its `rows`."""
+class _Encounters(NamedTuple):
+    """Something is caught if any of a Poisson number of shoals is met: `exposure` × exp(sum)."""
 
-    is_logistic: bool
+    is_caught: np.ndarray
+    exposure: np.ndarray
+
+    def shoals(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their mean number, and the chance of any."""
+        shoals = self.exposure * np.exp(sums.clip(-40, 40))
+        return shoals, -np.expm1(-shoals)
+
+    def deviance(self, sums: np.ndarray) -> float:
+        shoals, chance = self.shoals(sums)
+        return 2 * float(np.where(self.is_caught, -np.log(chance), shoals).sum())
+
+    def slopes(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shoals, chance = self.shoals(sums)
+        return (self.is_caught - chance) * shoals / chance, shoals**2 * (1 - chance) / chance
+
+
+class _Part(NamedTuple):
+    """One factor of the rate. `scores` and `information` are those of its `rows`.
+
+    `passed_on` says how the next part's coefficients fall as this one's rise.
+    """
+
     coefficients: np.ndarray
     inverse: np.ndarray
     rows: np.ndarray
     scores: np.ndarray
     information: np.ndarray
-
-    def __call__(self, matrix: csr_array) -> np.ndarray:
-        return (expit if self.is_logistic else np.exp)(matrix @ self.coefficients)
+    passed_on: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -77,8 +104,7 @@ class LinearFit:
     family: Family | None
 
     def __call__(self, terms: pd.DataFrame) -> np.ndarray:
-        matrix = self.design(terms)
-        return np.prod([part(matrix) for part in self.parts], axis=0)
+        return np.exp(self.design(terms) @ sum(part.coefficients for part in self.parts))
 
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each year's standard error of the log of the scaled index, and its degrees of freedom.
@@ -88,8 +114,9 @@ class LinearFit:
         """
         clusters, matrix = self.strata.clusters, self.design(self.strata.terms)
         count, years = clusters.max() + 1, len(self.strata.levels[YEAR])
-        pieces = []
-        for part, slopes in zip(self.parts, self._slopes(), strict=True):
+        pieces, whole = [], self._slopes()
+        for part in self.parts:
+            slopes = whole if part.passed_on is None else whole - whole @ part.passed_on
             own, places = matrix[part.rows], (clusters[part.rows], np.arange(len(part.rows)))
             scores, usual = (
                 csr_array((values, places), (count, len(part.rows))) @ own
@@ -112,37 +139,57 @@ class LinearFit:
         # As Satterthwaite's: the number of equal clusters that would be as uncertain, less one.
         return np.sqrt(variances), np.maximum(sums**2 / squares - 1, 1)
 
-    def _slopes(self) -> list[np.ndarray]:
-        """For each part, (year, coefficient): those of the log of the scaled index."""
+    def _slopes(self) -> np.ndarray:
+        """(year, coefficient): those of the log of the scaled index."""
         grid = self.strata.grid()
-        matrix, (means, shares) = self.design(grid), self.strata.shares(self(grid))
-        places, found = (grid[YEAR].to_numpy(), np.arange(len(grid))), []
-        for part in self.parts:
-            weights = shares.ravel() * (1 - part(matrix) if part.is_logistic else 1)
-            slopes = (csr_array((weights, places)) @ matrix).toarray()
-            found.append(slopes - means @ slopes / means.sum())
-        return found
+        means, shares = self.strata.shares(self(grid))
+        places = grid[YEAR].to_numpy(), np.arange(len(grid))
+        slopes = (csr_array((shares.ravel(), places)) @ self.design(grid)).toarray()
+        return slopes - means @ slopes / means.sum()
 
 
 def fit_linear(strata: Strata, names: Sequence[str], family: Family | None) -> LinearFit:
-    """Without a `family`, a hurdle, in which effort weighs both parts."""
-    design, rows = Design.of(strata, names), np.arange(len(strata.amounts))
-    matrix, prior, parts = design(strata.terms), [ridge(1, design.size - 1, _RIDGE)], []
-    rates, weights = strata.amounts / strata.exposure, strata.exposure / strata.exposure.mean()
+    """Without a `family`, a hurdle."""
+    design, ones = Design.of(strata, names), np.ones(len(strata.amounts))
+    matrix = design(strata.terms)
+    amounts = Amounts(
+        strata.amounts / strata.exposure,
+        strata.exposure / strata.exposure.mean(),
+        ones,
+        family or Family.named("gamma"),
+    )
+    if family is None and not strata.amounts.all():
+        return LinearFit(strata, design, _hurdle(matrix, amounts), None)
     if family and strata.has_offset:
-        amounts = Amounts(strata.amounts, np.ones(len(rows)), strata.exposure, family)
-    elif family:
-        amounts = Amounts(rates, weights, np.ones(len(rows)), family)
-    else:
-        is_caught = rates > 0
-        if not is_caught.all():
-            beta, _, inverse = solve(matrix, 1.0 * is_caught, "logistic", prior, weights=weights)
-            chance = expit(matrix @ beta)
-            slopes = weights * (is_caught - chance), weights * chance * (1 - chance)
-            parts.append(_Part(True, beta, inverse, rows, *slopes))
-        rows, matrix = rows[is_caught], matrix[is_caught]
-        amounts = Amounts(rates[rows], weights[rows], np.ones(len(rows)), Family.named("gamma"))
-    (beta, _, inverse), found = solve_amounts(matrix, amounts, prior)
-    slopes = amounts._replace(family=found).centred().slopes(matrix @ beta - np.log(amounts.level))
-    parts.append(_Part(False, beta, inverse, rows, *slopes))
-    return LinearFit(strata, design, parts, family and found)
+        amounts = Amounts(strata.amounts, ones, strata.exposure, family)
+    part, found = _of_amounts(matrix, amounts, np.arange(len(ones)))
+    return LinearFit(strata, design, [part], family and found)
+
+
+def _prior(matrix: csr_array) -> list[Penalty]:
+    return [ridge(1, matrix.shape[1] - 1, _RIDGE)]
+
+
+def _of_amounts(matrix: csr_array, amounts: Amounts, rows: np.ndarray) -> tuple[_Part, Family]:
+    (beta, _, inverse), family = solve_amounts(matrix, amounts, _prior(matrix))
+    slopes = amounts._replace(family=family).centred().slopes(matrix @ beta - np.log(amounts.level))
+    return _Part(beta, inverse, rows, *slopes), family
+
+
+def _hurdle(matrix: csr_array, rates: Amounts) -> list[_Part]:
+    """Shoals met, and their size, each with a log link.
+
+    With log-odds for the zeros, a better fleet would not multiply the rate alike in every year,
+    and the trend would depend on the fleet that it is drawn for.
+    """
+    met, rows = _Encounters(rates.y > 0, rates.weights), np.flatnonzero(rates.y)
+    beta, _, inverse = newton(matrix, met, _prior(matrix), 1, 1e-3, np.zeros(matrix.shape[1]))
+    sums, caught = matrix @ beta, matrix[rows]
+    shoals, chance = (values[rows] for values in met.shoals(sums))
+    weights = rates.weights[rows]
+    sizes = Amounts(rates.y[rows], weights, shoals / chance / weights, rates.family)
+    second = _of_amounts(caught, sizes, rows)[0]
+    # The slope of the log of the second part's exposure.
+    felt = 1 - shoals * (1 - chance) / chance
+    passed_on = second.inverse @ normal_matrix(caught, second.information * felt)
+    return [_Part(beta, inverse, np.arange(len(sums)), *met.slopes(sums), passed_on), second]

@@ -193,13 +193,8 @@ def index_of(design: IndexDesign, seed: int) -> AbundanceIndex:
 
 
 def _influence(model: LinearFit, name: str) -> np.ndarray:
-    """The year's mean of the term's effect on the log rate, less that of all the records.
-
-    The effect is what the prediction loses when the term is held at one level. But for a hurdle,
-    that is its coefficient.
-    """
+    """The year's mean of the term's effect on the log rate, less that of all the records."""
     strata = model.strata
-    usual = strata.terms[name][strata.amounts > 0].value_counts().idxmax()
-    held = strata.terms.assign(**{name: strata.fixed.get(name, usual)})
+    held = strata.terms.assign(**{name: strata.fixed.get(name, 0)})
     effects = np.log(model(strata.terms) / model(held))
     return np.exp(strata.by_year(effects) / strata.by_year() - effects.mean())

@@ -5,7 +5,7 @@ of Wood and Fasiolo's (2017) Fellner-Schall update, which climbs the restricted 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numba import njit
@@ -49,6 +49,13 @@ class Solution(NamedTuple):
     inverse: np.ndarray
 
 
+class Loss(Protocol):
+    def deviance(self, sums: np.ndarray) -> float: ...
+
+    def slopes(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score, and its information."""
+
+
 class _Plain(NamedTuple):
     """Least squares, or logistic regression."""
 
@@ -63,7 +70,6 @@ class _Plain(NamedTuple):
         return float(self.weights @ (self.y - sums) ** 2)
 
     def slopes(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score, and its information."""
         if not self.is_logistic:
             return self.weights * (self.y - sums), self.weights
         mean = expit(sums)
@@ -118,7 +124,7 @@ def solve(
     centre, spread = (0.0, 1.0) if is_logistic else (y.mean(), y.std() or 1.0)
     weights = np.ones(len(y)) if weights is None else weights
     loss = _Plain((y - centre) / spread, weights, is_logistic)
-    solution = _newton(design, loss, penalties, stiffness, tolerance, np.zeros(design.shape[1]))
+    solution = newton(design, loss, penalties, stiffness, tolerance, np.zeros(design.shape[1]))
     beta = solution.coefficients * spread
     beta[0] += centre
     return solution._replace(coefficients=beta)
@@ -134,7 +140,7 @@ def solve_amounts(
     beta = np.zeros(design.shape[1])
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         loss, family = amounts.centred(), amounts.family
-        solution = _newton(design, loss, penalties, stiffness, 1e-3, beta)
+        solution = newton(design, loss, penalties, stiffness, 1e-3, beta)
         beta = solution.coefficients
         if not (family.is_open and rounds_left):
             break
@@ -146,16 +152,17 @@ def solve_amounts(
     return solution, family._replace(is_open=False)
 
 
-def _newton(
+def newton(
     design: np.ndarray | csr_array,
-    loss: _Plain | Amounts,
+    loss: Loss,
     penalties: Sequence[Penalty],
     stiffness: float,
     tolerance: float,
     beta: np.ndarray,
 ) -> Solution:
+    """From the coefficients `beta`."""
     is_logistic = isinstance(loss, _Plain) and loss.is_logistic
-    is_squares, rows = isinstance(loss, _Plain) and not is_logistic, len(loss.y)
+    is_squares, rows = isinstance(loss, _Plain) and not is_logistic, design.shape[0]
     is_free = np.array([p.strength is None for p in penalties])
     strengths = np.array([1.0 if p.strength is None else p.strength for p in penalties])
     fitted, gram = design @ beta, None

@@ -84,26 +84,48 @@ def test_steps_and_influence_are_those_of_statsmodels_coefficients():
     np.testing.assert_allclose(result.table["nominal"], nominal / nominal.mean())
 
 
-def test_a_hurdles_index_is_the_mean_by_area_of_its_two_parts():
+def test_a_hurdles_index_is_the_product_of_statsmodels_two_parts():
     records, _ = fishery(side=4, years=4, rows=1500)
-    records["lat"] += 55
     table = peer_of(records, ["C(year)"])[0].assign(caught=1.0 * (records["catch"] > 0))
-    terms, gamma = "C(year) + C(area) + C(fleet)", sm.families.Gamma(sm.families.links.Log())
-    caught = table[table["caught"] > 0]
-    parts = (
-        smf.glm(
-            f"caught ~ {terms}", table, family=sm.families.Binomial(), var_weights=table["effort"]
-        ),
-        smf.glm(f"cpue ~ {terms}", caught, family=gamma, var_weights=caught["effort"]),
-    )
-    cells = table[["area", "lat"]].drop_duplicates()
-    grid = cells.merge(table[["year"]].drop_duplicates(), "cross").assign(fleet="old")
-    rates = np.prod([part.fit().predict(grid) for part in parts], axis=0)
-    expected = (rates * np.cos(np.radians(grid["lat"]))).groupby(grid["year"]).sum()
+    terms, links, caught = "0 + C(year) + C(area) + C(fleet)", sm.families.links, table["catch"] > 0
+    first = smf.glm(
+        f"caught ~ {terms}",
+        table,
+        family=sm.families.Binomial(links.CLogLog()),
+        offset=np.log(table["effort"] / 500),
+    ).fit()
+    chance = first.fittedvalues[caught]
+    second = smf.glm(
+        f"catch ~ {terms}",
+        table[caught],
+        family=sm.families.Gamma(links.Log()),
+        offset=np.log(-np.log1p(-chance) / chance),
+        var_weights=table["effort"][caught],
+    ).fit()
+    expected = year_effects(first) * year_effects(second)
 
-    result = gf.standardise(records, family="hurdle", season=False, at={"fleet": "old"})
+    result = gf.standardise(records, family="hurdle", season=False)
 
     np.testing.assert_allclose(result.table["index"], expected / expected.mean(), rtol=1e-3)
+
+
+def test_a_learner_weighs_a_stock_that_moves_by_the_area_of_its_cells():
+    cells = np.mgrid[2001:2003, 152.5:180:5, 2.5:65:60, :20].reshape(4, -1)
+    records = pd.DataFrame(cells[:3].T, columns=["year", "lon", "lat"]).astype({"year": int})
+    is_rich = (records["lat"] > 30) == (records["year"] == 2002)
+    records = records.assign(cell_size=5, density=np.where(is_rich, 9.0, 1.0))
+    south, north = np.cos(np.radians([2.5, 62.5]))
+    totals = np.array([9 * south + north, south + 9 * north])
+    options = {
+        "family": "poisson",
+        "resamples": 5,
+        "settings": {"n_estimators": 5, "max_features": 1.0},
+    }
+
+    result = gf.standardise(records, "density", model="random_forest", **options)
+
+    np.testing.assert_allclose(result.table["index"], totals / totals.mean(), rtol=0.01)
+    np.testing.assert_allclose(result.steps["area"], 1, rtol=1e-3)
 
 
 def test_a_record_with_hardly_any_effort_does_not_set_its_years_index():
