@@ -28,7 +28,7 @@ from geofish.report.figures.layout import (
     signed_colours,
 )
 from geofish.report.spatial import Effects, residuals_of, seasonal_maps, seasons_in, term_sizes
-from geofish.report.study import Study, format_number, held_predictions, model_label
+from geofish.report.study import Study, format_number, held_predictions, model_label, rows_in
 from geofish.report.summary import Summary
 
 _MOST_RANKED, _MOST_CURVES, _MOST_MAPPED = 10, 8, 4
@@ -60,8 +60,9 @@ def independent_maps(study: Study, summary: Summary) -> Figure | None:
     if not study.comparison.independent_gains:
         return None
     rows = held_predictions(study.comparison, SELECTED, INDEPENDENT)
+    exposure = study.model.exposure(rows_in(study.comparison, INDEPENDENT))
     maps = {
-        capital(column): seasonal_maps(study, rows, rows[column].to_numpy())
+        capital(column): seasonal_maps(study, rows, rows[column].to_numpy() / exposure)
         for column in ("observed", "predicted")
     }
     return map_matrix(study, maps, outcome_colours, outcome_label(study))
