@@ -182,10 +182,13 @@ def _observed(study: Study) -> Means:
     def mean_of(rows: pd.DataFrame, column: str) -> np.ndarray:
         if rows.empty:
             return np.full(study.grid.shape, np.nan)
-        return heat_map(rows, study.grid, column, min_records=1).values
+        found = heat_map(rows, study.grid, column, min_records=1).values
+        return np.where(found > 0, found, np.nan) if model.is_presence_only else found
 
     means: Means = {}
     column = model.target
+    if model.stated_effort:
+        table, column = table.assign(cpue=table[column] / model.exposure(table)), "cpue"
     if model.grading:
         means["target"], column = mean_of(table, column), "is in the highest grade"
         table = table.assign(
