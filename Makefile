@@ -36,6 +36,8 @@ benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.trees
 	$(DEV)/python -m benchmarks.fetching
 	$(DEV)/python -m benchmarks.forecasts
+	$(DEV)/python -m benchmarks.projections
+	$(DEV)/python -m benchmarks.abundance
 	$(DEV)/python -m pip install --quiet --constraint constraints.txt xagg woodelf-explainer gnnwr
 	$(DEV)/python -m benchmarks.zones
 	$(DEV)/python -m benchmarks.spatial

@@ -43,17 +43,21 @@ def with_intervals(model: Model, prediction: Any, level: float = USUAL_LEVEL) ->
     if isinstance(prediction, pd.Series):
         low, high = bands.around(prediction.to_numpy(), model.floor)
         return prediction.to_frame().assign(low=low, high=high)
-    ends = {}
+    # The errors are of whole records, so a map's rate is taken to a usual record's effort and back.
+    ends, exposure = {}, model.training["usual_exposure"] if model.stated_effort else 1.0
+    record = "a record of the median effort" if model.stated_effort else "one record"
     for side, name in enumerate(("low", "high")):
-        end = partial(_end, bands, model.floor, side)
-        label = f"{name} end of the {level:.0%} interval for one record's {model.description}"
+        end = partial(_end, bands, model.floor, exposure, side)
+        label = f"{name} end of the {level:.0%} interval of the {model.description}, for {record}"
         values = prediction.data.map_blocks(end, meta=prediction.data._meta)
         ends[name] = prediction.copy(data=values).assign_attrs(long_name=label)
     return xr.Dataset({"prediction": prediction, **ends})
 
 
-def _end(bands: Bands, floor: float | None, side: int, block: np.ndarray) -> np.ndarray:
-    return bands.around(block, floor)[side].astype(np.float32)
+def _end(
+    bands: Bands, floor: float | None, exposure: float, side: int, block: np.ndarray
+) -> np.ndarray:
+    return (bands.around(block * exposure, floor)[side] / exposure).astype(np.float32)
 
 
 def uncertainty(

@@ -30,7 +30,11 @@ def with_reference(model: Model, rows: Rows, folds: Folds | None = None) -> Mode
     return replace(
         model,
         reference=np.column_stack([ocean, labels])[kept].astype(np.float32),
-        training=model.training | {"mean": float(usual.sum() / exposure.sum())},
+        training=model.training
+        | {
+            "mean": float(usual.sum() / exposure.sum()),
+            "usual_exposure": float(np.median(exposure)),
+        },
     )
 
 

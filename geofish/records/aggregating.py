@@ -89,6 +89,16 @@ def aggregate_records(
     return pooled.reset_index(drop=True)
 
 
+def values_and_weights(records: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """For a mean: CPUE weighs by its effort, and a pooled record by those that it is made of."""
+    is_pooled_presence = column == "presence" and "occurrence" in records
+    values = numbers_in(records, "occurrence" if is_pooled_presence else column)
+    if column == "cpue" and "effort" in records:
+        require_one_effort_unit(records)
+        return values, numbers_in(records, "effort")
+    return values, _pooled_from(records)
+
+
 def heat_map(
     records: pd.DataFrame, grid: Grid, column: str = "cpue", *, min_records: int = 4
 ) -> xr.DataArray:
@@ -98,13 +108,8 @@ def heat_map(
     reaches. The coordinate `records` has the counts.
     """
     require_type("`grid`", grid, Grid)
-    values = numbers_in(records, column)
-    weights = pooled = _pooled_from(records)
-    if column == "presence" and "occurrence" in records:
-        values = numbers_in(records, "occurrence")
-    if column == "cpue" and "effort" in records:
-        require_one_effort_unit(records)
-        weights = numbers_in(records, "effort")
+    values, weights = values_and_weights(records, column)
+    pooled = _pooled_from(records)
     is_known, cells = np.isfinite(values) & (weights > 0), empty_map(grid)
     records, values, weights = records[is_known], values[is_known], weights[is_known]
     total, weight = (sum_over_grid(records, w, cells) for w in (weights * values, weights))

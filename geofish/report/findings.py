@@ -109,10 +109,10 @@ def _top_latitudes(study: Study, summary: Summary, values: np.ndarray) -> str:
 def _where(study: Study, summary: Summary) -> str:
     predicted = summary.prediction[WHOLE][0]
     if not (summary.fished & np.isfinite(predicted)).any():
-        return "No fished cell has predictions for enough of the period to give a mean."
+        return "No cell with records has predictions for enough of the period to give a mean."
     mean = amount(summary.mean(predicted, summary.fished), study.unit)
     return (
-        f"In the fished area the predicted {study.outcome} averages {mean}. The best quarter of "
+        f"In {study.visited} the predicted {study.outcome} averages {mean}. The best quarter of "
         f"that area lies mostly {_top_latitudes(study, summary, predicted)}; by the records "
         f"themselves, {_top_latitudes(study, summary, summary.observed[WHOLE])}."
     )
@@ -171,7 +171,7 @@ def _year(study: Study, summary: Summary) -> str:
     ]
     cause = study.model.feature_names[np.argmax(np.nan_to_num(shifts) * np.sign(own - usual))]
     return (
-        f"In the fished area the predicted {study.outcome} averages {amount(own, study.unit)} in "
+        f"In {study.visited} the predicted {study.outcome} averages {amount(own, study.unit)} in "
         f"{study.year}, against {format_number(usual)} in the other years. The model owes that "
         f"mostly to {cause}."
     )
@@ -197,7 +197,7 @@ def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
     sign = "+" if becomes >= was else "−"
     relative = f" ({sign}{percent(abs(becomes / was - 1))})" if was > 0 else ""
     sentences = [
-        f"With {study.scenarios[name].description}, the mean {study.outcome} in the fished area "
+        f"With {study.scenarios[name].description}, the mean {study.outcome} in {study.visited} "
         f"goes from {format_number(was)}{f' in {study.reference}' * bool(other)} to "
         f"{amount(becomes, study.unit)}{relative}."
     ]
@@ -222,7 +222,7 @@ def _limits(study: Study, summary: Summary) -> str:
         text += "the maps and their means include those months all the same."
     if levels := study.model.levels:
         text += f" The maps are for {listing(f'{name} {level}' for name, level in levels.items())}."
-    if study.model.target == "cpue":
+    if study.model.target == "cpue" or study.model.stated_effort:
         text += (
             " Nominal CPUE is a catch rate, not abundance: it also follows gear, targeting and "
             "the fleet's skill."

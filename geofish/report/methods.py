@@ -122,6 +122,11 @@ def _data(study: Study) -> list[Row]:
 def _sample_size(study: Study) -> str:
     table, model = study.comparison.table, study.model
     text, values = f"{len(table):,} records were used.", table[model.target]
+    if model.is_presence_only:
+        return (
+            f"{int(values.sum()):,} presences and {int((values == 0).sum()):,} background points "
+            "were used."
+        )
     if model.target == "presence":
         return f"{text} {percent(float(values.mean()))} of them are presences."
     if model.condition:
@@ -226,7 +231,8 @@ def _model(study: Study, summary: Summary) -> list[Row]:
 
 
 def _thresholds(study: Study) -> str:
-    text = "A record is called by its likeliest class." * study.is_classification
+    is_called = study.is_classification and not study.model.is_presence_only
+    text = "A record is called by its likeliest class." * is_called
     if not (grading := study.model.grading):
         return text
     quantiles = " and ".join(map(format_number, grading.quantiles))
@@ -270,7 +276,7 @@ def _assessment(study: Study) -> list[Row]:
 
 
 def _performance(comparison: Comparison, split: str) -> str:
-    others = ("auc", "tss", "brier") if comparison.model.classes else ("rmse", "mae")
+    others = ("auc", "boyce", "tss", "brier") if comparison.model.classes else ("rmse", "mae")
 
     def scores(name: str) -> str:
         own = {m: comparison.score(name, split, m) for m in (headline_metric(comparison), *others)}

@@ -106,6 +106,11 @@ class Study:
         )
 
     @property
+    def visited(self) -> str:
+        """The area that has records."""
+        return "the area with presences" if self.model.is_presence_only else "the fished area"
+
+    @property
     def periods(self) -> list[str]:
         """Those that are held against each other."""
         return [str(self.period)] if self.year is None else [str(self.year), "other years"]

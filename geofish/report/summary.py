@@ -64,7 +64,11 @@ def summarise(study: Study) -> Summary:
     model, maps, comparison = study.model, study.maps, study.comparison
     used = {f.variable for each in comparison.models.values() for f in each.features}
     variables = {str(name): field for name, field in study.cube.items() if name in used}
-    others = [name for name in study.shown_models if name != comparison.selected]
+    # Maps for different efforts cannot share a scale.
+    shown = [
+        n for n in study.shown_models if comparison.models[n].stated_effort == model.stated_effort
+    ]
+    others = [name for name in shown if name != comparison.selected]
     fields = [maps["prediction"], maps["extrapolated"], *(_maps_of(study, name) for name in others)]
     windows = [_windows(study, field) for field in fields]
     planes = {name: field for name, field in variables.items() if "lat" in field.dims}
@@ -88,7 +92,7 @@ def summarise(study: Study) -> Summary:
         trust={name: means[name] for name in _OF_TRUST if name in means},
         prediction=prediction,
         extrapolated=extrapolated,
-        models={name: by_model[name] for name in study.shown_models or [comparison.selected]},
+        models={name: by_model[name] for name in shown or [comparison.selected]},
         observed=_observed(study),
         fished=fished > 0,
         area=bands[:, None] * _share_of_cells(study),
@@ -174,10 +178,21 @@ def _area_means(field: xr.DataArray, bands: np.ndarray) -> Any:
     )
 
 
-def _observed(study: Study) -> Means:
-    """What the maps predict, from the records; with grades, the `target` itself too."""
+def observed_records(study: Study) -> tuple[pd.DataFrame, str]:
+    """The records that the maps stand for, and their column of what the maps predict."""
     table, model = study.comparison.table, study.model
     table = table if is_dated(table) else table[table["split"] != INDEPENDENT]
+    if model.stated_effort:
+        return table.assign(cpue=table[model.target] / model.exposure(table)), "cpue"
+    if model.grading:
+        column, is_high = "is in the highest grade", model.grade(table) == model.grading.names[-1]
+        return table.assign(**{column: is_high.astype(float)}), column
+    return table, model.target
+
+
+def _observed(study: Study) -> Means:
+    """With grades, of the `target` itself too."""
+    (table, column), model = observed_records(study), study.model
 
     def mean_of(rows: pd.DataFrame, column: str) -> np.ndarray:
         if rows.empty:
@@ -185,15 +200,7 @@ def _observed(study: Study) -> Means:
         found = heat_map(rows, study.grid, column, min_records=1).values
         return np.where(found > 0, found, np.nan) if model.is_presence_only else found
 
-    means: Means = {}
-    column = model.target
-    if model.stated_effort:
-        table, column = table.assign(cpue=table[column] / model.exposure(table)), "cpue"
-    if model.grading:
-        means["target"], column = mean_of(table, column), "is in the highest grade"
-        table = table.assign(
-            **{column: (model.grade(table) == model.grading.names[-1]).astype(float)}
-        )
+    means: Means = {"target": mean_of(table, model.target)} if model.grading else {}
     if study.year is not None:
         is_own = year_of(record_spans(table).starts) == study.year
         means |= {

@@ -14,6 +14,7 @@ from geofish.model.comparison import Comparison, compare
 from geofish.model.design import SELECTED
 from geofish.model.files import load_model
 from geofish.model.inputs import level_names
+from geofish.records.background import BACKGROUND
 from geofish.records.exporting import as_text, write_table
 from geofish.records.matching import match
 from geofish.records.placing import holds_numbers
@@ -42,6 +43,7 @@ _OF_RECORDS = (
     "effort",
     "records",
     "occurrence",
+    BACKGROUND,
 )
 
 

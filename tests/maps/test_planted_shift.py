@@ -152,3 +152,17 @@ def test_every_learner_can_be_projected_with_novelty_and_uncertainty(learner):
     assert maps["extrapolated"][1].values.tolist() == [[0, 1]] * 2
     assert spread["uncertainty"][0, :, 0].min() > 0
     assert abs(shift(maps, replicates=spread)[["value", "low", "high"]]).max() < 1000
+
+
+def test_under_an_offset_a_maps_interval_is_for_a_record_of_the_usual_effort():
+    cube, table = simulated(4)
+    generator = np.random.default_rng(0)
+    table["effort"] = generator.uniform(150_000, 250_000, len(table))
+    table["catch"] = generator.poisson(table["cpue"] * table["effort"] / 1000)
+    keys = {"family": "tweedie", "effort": "offset", "units": {"effort": "hooks"}, "also": []}
+    model = gf.compare(table, "catch", ["sst"], ["gam"], **keys).model
+
+    ends = gf.prediction_intervals(model, field(19, [0, 1], [0, 1], "sst")).mean()
+
+    # The 5% and 95% points of a gamma of shape 4 with a mean of 20.
+    assert [ends["low"], ends["high"]] == pytest.approx([6.8, 38.8], rel=0.2)

@@ -51,7 +51,7 @@ class _Networks(SpatialEstimator):
         return self._fit_many([sample])[0]
 
     def _fit_many(self, samples: Sequence[Sample]) -> list[Predictor]:
-        from geofish.learners.networks.training import Lesson, Schedule, train
+        from geofish.learners.networks.training import Lesson, Schedule, alone_on_a_gpu, train
 
         prepared, seed = [self._prepared(sample) for sample in samples], self.random_state or 0
         lessons = [
@@ -63,12 +63,13 @@ class _Networks(SpatialEstimator):
         size = self.batch_size or int(
             np.clip(rows // _MOST_STEPS_IN_AN_EPOCH, self.usual_batch, _LARGEST_BATCH)
         )
-        networks = self._networks(lessons)
         schedule = Schedule(
             self.epochs, self.patience, size, self.learning_rate, self.weight_decay, seed
         )
-        train(networks, lessons, schedule)
-        layers = [np.split(layer, len(samples)) for layer in networks.plain_layers()]
+        with alone_on_a_gpu():
+            networks = self._networks(lessons)
+            train(networks, lessons, schedule)
+            layers = [np.split(layer, len(samples)) for layer in networks.plain_layers()]
         return [finish(list(own)) for (*_, finish), *own in zip(prepared, *layers, strict=True)]
 
     def _split(self, site: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

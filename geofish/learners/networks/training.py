@@ -4,9 +4,10 @@ Every tensor has the network as its first axis. No gradient crosses it, and Adam
 alone, so each network learns only from its own rows.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from geofish.predictors.regional import passed_messages
 _VALIDATED_AT_ONCE = 4000
 _NETWORKS_FOR_A_THREAD = 16
 _SHARE_STILL_GOING = 0.9
+_GPU = Lock()
 
 
 class Schedule(NamedTuple):
@@ -42,6 +44,11 @@ class Lesson(NamedTuple):
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def alone_on_a_gpu() -> AbstractContextManager:
+    """While one thread records a CUDA graph, no other may use the GPU."""
+    return _GPU if device().type == "cuda" else nullcontext()
 
 
 class Networks:
@@ -158,18 +165,49 @@ def _threads_for(networks: int) -> Iterator[None]:
         torch.set_num_threads(usual)
 
 
+class _Replayed:
+    """An epoch as a CUDA graph, since launching its small kernels takes longer than they run."""
+
+    def __init__(self, learn: Callable[[torch.Tensor], Any], generator: torch.Generator) -> None:
+        self.learn, self.generator = learn, generator
+        self.graph: Any = None
+        self.orders: Any = None
+        self.loss: Any = None
+
+    def __call__(self, orders: torch.Tensor) -> Any:
+        if self.graph is not None:
+            self.orders.copy_(orders)
+            self.graph.replay()
+            return self.loss
+        # The first epoch makes the optimiser's state. Recording the next runs nothing.
+        stream, self.orders = torch.cuda.Stream(), orders
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            first = self.learn(orders)
+        torch.cuda.current_stream().wait_stream(stream)
+        self.graph = torch.cuda.CUDAGraph()
+        self.graph.register_generator_state(self.generator)
+        with torch.cuda.graph(self.graph, stream=stream):
+            self.loss = self.learn(orders)
+        return first
+
+
 def train(networks: Networks, lessons: Sequence[Lesson], schedule: Schedule) -> None:
     """Leave each network with the weights of its best epoch in validation.
 
     An epoch is one pass over the longest lesson. A network that has gone `patience` epochs without
-    gain is done, and soon leaves the batch.
+    gain is done, and on the CPU soon leaves the batch.
     """
     target, size = _padded([lesson.target for lesson in lessons]), schedule.batch_size
     steps = max(-(-max(len(lesson.training) for lesson in lessons) // size), 1)
     shufflers = [np.random.default_rng([lesson.seed, 1]) for lesson in lessons]
-    generator = torch.Generator(device()).manual_seed(schedule.seed)
+    generator, is_cuda = torch.Generator(device()).manual_seed(schedule.seed), target.is_cuda
     optimiser = torch.optim.AdamW(
-        networks.parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+        networks.parameters,
+        schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
+        fused=True,
+        capturable=is_cuda,
     )
     held = _padded([lesson.validation for lesson in lessons])
     shares = _padded([np.full(len(own.validation), 1 / len(own.validation)) for own in lessons])
@@ -183,30 +221,34 @@ def train(networks: Networks, lessons: Sequence[Lesson], schedule: Schedule) -> 
         misses = networks.outputs(rows, generator) - target[networks.each, rows]
         return weights[networks.each, rows] * misses**2
 
+    def learn(orders: torch.Tensor) -> Any:
+        """One epoch; gives each network's loss in validation."""
+        for rows in orders.split(size, 1):
+            optimiser.zero_grad()
+            (errors(rows, generator).sum() / size).backward()
+            optimiser.step()
+        with torch.no_grad():
+            at_once = max(_VALIDATED_AT_ONCE // len(orders), 64)
+            parts = (each[networks.each[:, 0]].split(at_once, 1) for each in (held, shares))
+            return sum((errors(rows, None) * own).sum(1) for rows, own in zip(*parts, strict=True))
+
+    one_epoch = _Replayed(learn, generator) if is_cuda else learn
     for epoch in range(1, schedule.epochs + 1):
         orders = [
             np.resize(shufflers[n].permutation(lessons[n].training), steps * size)
             for n in present.tolist()
         ]
         with _threads_for(len(present)):
-            for rows in torch.as_tensor(np.stack(orders), device=device()).split(size, 1):
-                optimiser.zero_grad()
-                (errors(rows, generator).sum() / size).backward()
-                optimiser.step()
-            with torch.no_grad():
-                at_once = max(_VALIDATED_AT_ONCE // len(present), 64)
-                parts = (each[present].split(at_once, 1) for each in (held, shares))
-                total: Any = sum(
-                    (errors(rows, None) * own).sum(1) for rows, own in zip(*parts, strict=True)
-                )
+            total = one_epoch(torch.as_tensor(np.stack(orders), device=device()))
         loss, is_going = total.cpu().numpy(), epoch - best_epoch[present] <= schedule.patience
         if (better := np.flatnonzero(is_going & (loss < least[present]))).size:
             least[present[better]], best_epoch[present[better]] = loss[better], epoch
+            places, own = (torch.as_tensor(n, device=device()) for n in (present[better], better))
             for kept, current in zip(best, state, strict=True):
-                kept[present[better]] = current.detach()[better]
+                kept[places] = current.detach()[own]
         if not is_going.any():
             break
-        if is_going.mean() <= _SHARE_STILL_GOING:
+        if is_going.mean() <= _SHARE_STILL_GOING and not is_cuda:
             present, going = present[is_going], np.flatnonzero(is_going)
             moments = [
                 own[key] for own in optimiser.state.values() for key in ("exp_avg", "exp_avg_sq")

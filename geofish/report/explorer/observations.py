@@ -1,21 +1,20 @@
 """The records as a heat map for each of the slider's positions."""
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from geofish.model.independent import INDEPENDENT
-from geofish.records.placing import is_dated, numbers_in, place_records, time_records
+from geofish.records.aggregating import values_and_weights
+from geofish.records.placing import place_records, time_records
 from geofish.report.explorer.reducing import Reduction
 from geofish.report.study import Study
+from geofish.report.summary import observed_records
 from geofish.spatial.weights import entries_of_rows
 
 
 def observed_maps(study: Study, plan: Reduction) -> np.ndarray:
     """(position, lat, lon). A record is shared among the cells and the steps that it reaches."""
-    table = study.comparison.table
-    table = table if is_dated(table) else table[table["split"] != INDEPENDENT]
-    values, weights = _values_and_weights(study, table)
+    table, column = observed_records(study)
+    values, weights = values_and_weights(table, column)
     is_known = np.isfinite(values) & (weights > 0)
     table, values, weights = table[is_known], values[is_known], weights[is_known]
 
@@ -38,32 +37,17 @@ def observed_maps(study: Study, plan: Reduction) -> np.ndarray:
         for amounts in (weights * values, weights)
     )
     means = np.divide(total, weight, out=np.full(total.shape, np.nan), where=weight > 0)
+    if study.model.is_presence_only:
+        means[means == 0] = np.nan
     return means.reshape(-1, *plan.shape)
 
 
 def describe_observations(study: Study) -> str:
     if study.model.grading:
         return "The share of the records that are in the highest grade"
-    if _weight_column(study.comparison.table, study.model.target) == "effort":
+    if study.model.is_presence_only:
+        return "The presences' share of all the points, where there are any"
+    table, column = observed_records(study)
+    if column == "cpue" and "effort" in table:
         return "The records' total catch over their total effort"
     return "The mean of the records"
-
-
-def _values_and_weights(study: Study, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """As in `heat_map`."""
-    model = study.model
-    if model.grading:
-        column, values = "", (model.grade(table) == model.grading.names[-1]).to_numpy(float)
-    else:
-        column = model.target
-        is_pooled = column == "presence" and "occurrence" in table
-        values = numbers_in(table, "occurrence" if is_pooled else column)
-    by = _weight_column(table, column)
-    return values, numbers_in(table, by) if by else np.ones(len(table))
-
-
-def _weight_column(table: pd.DataFrame, column: str) -> str | None:
-    if column == "cpue" and "effort" in table:
-        return "effort"
-    is_pooled = "records" in table and pd.api.types.is_integer_dtype(table["records"])
-    return "records" if is_pooled else None

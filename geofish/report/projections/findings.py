@@ -127,7 +127,7 @@ def _novelty(study: Study, summary: Summary, name: str) -> str:
     cause = f", mostly for its {study.model.feature_names[np.argmax(shares)]}" if novel > 0 else ""
     text = (
         f"{percent(novel)} of the mapped area and time is novel ({percent(usual)} in the baseline; "
-        f"{percent(fished)} of the fished area){cause}: there the model extrapolates."
+        f"{percent(fished)} of {study.visited}){cause}: there the model extrapolates."
     )
     if "applicable" in summary.trust:
         own, usual = (1 - summary.mean(summary.trust["applicable"][n]) for n in (number, 0))
@@ -227,7 +227,7 @@ def _outlook(study: Study, summary: Summary, maps: xr.Dataset) -> str:
             dict.fromkeys(format_time(t, study.period.step) for t in steps["time"].values[[0, -1]])
         )
         return (
-            f"{dates}, the predicted {study.outcome} in the fished area averages "
+            f"{dates}, the predicted {study.outcome} in {study.visited} averages "
             f"{amount(mean, study.unit)}, against {format_number(mean - departure)} for the "
             "season's "
             f"usual ocean; {percent(novel)} of that area is novel."
@@ -251,6 +251,6 @@ def _composites(study: Study, summary: Summary, maps: xr.DataArray) -> str:
         for own, side in zip(maps, ("≥ ", "≤ −"), strict=True)
     )
     return (
-        f"In the fished area the predicted {study.outcome} departs from the season's usual "
+        f"In {study.visited} the predicted {study.outcome} departs from the season's usual "
         f"{', and '.join(phases)}."
     )
