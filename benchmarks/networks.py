@@ -16,7 +16,7 @@ def simulated(generator, rows):
 
 
 def trained(name, epochs):
-    """Seconds for four quarters of five folds of 340 cells, and the mean R² for the planted truth."""
+    """Four quarters of five folds of 340 cells: the seconds, and R² for the planted truth."""
     generator, batch = np.random.default_rng(0), Batch()
     settings, estimators = {"epochs": epochs, "patience": epochs}, []
     start = time.perf_counter()

@@ -64,12 +64,14 @@ def computed(maps):
     dask.compute([own.data.map_blocks(lambda block: block[..., :1, :1].copy()) for own in maps])
 
 
-def one_more_scenario(model, cube, changes, names):
-    def seconds(count):
-        scenarios = {f"{n}": changes(n + 1) for n in range(count)}
-        return best(lambda: computed(gf.project(model, cube, scenarios)[names].values()))
+def projected(model, cube, changes, names, count):
+    scenarios = {f"{n}": changes(n + 1) for n in range(count)}
+    computed(gf.project(model, cube, scenarios)[names].values())
 
-    return (seconds(1 + SCENARIOS) - seconds(1)) / SCENARIOS
+
+def in_turns(jobs, rounds=4):
+    """Each job's least time. They take turns, as a machine's speed drifts."""
+    return np.min([[best(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
 def scenario_costs(cube):
@@ -80,12 +82,15 @@ def scenario_costs(cube):
         lambda n: {"sst": {"add": n / 2}},
         lambda n: {"sst": {"trend": trend, "since": 2000, "until": 2000 + 20 * n}},
     ]
+    cases = [(kind, ["prediction"]) for kind in kinds]
+    cases.append((kinds[0], ["prediction", "change", "extrapolated", "blame"]))
     for learner in ("xgboost", "random_forest", "gam"):
-        model = fitted(cube, learner)
-        one = best(lambda model=model: computed([gf.predict(model, cube)]))
-        cost = partial(one_more_scenario, model, cube)
-        costs = [cost(kind, ["prediction"]) for kind in kinds]
-        costs.append(cost(kinds[0], ["prediction", "change", "extrapolated", "blame"]))
+        model, part = fitted(cube, learner), cube.isel(time=slice(2))
+        jobs = [
+            partial(projected, model, part, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
+        ]
+        one, *times = in_turns([lambda m=model, c=part: computed([gf.predict(m, c)]), *jobs])
+        costs = np.subtract(times[1::2], times[::2]) / SCENARIOS
         yield [learner, f"{one:.2f} s", *(f"{own / one:.2f}" for own in costs)]
 
 

@@ -155,7 +155,7 @@ def test_every_learner_can_be_projected_with_novelty_and_uncertainty(learner):
 
 
 def test_under_an_offset_a_maps_interval_is_for_a_record_of_the_usual_effort():
-    cube, table = simulated(4)
+    _, table = simulated(4)
     generator = np.random.default_rng(0)
     table["effort"] = generator.uniform(150_000, 250_000, len(table))
     table["catch"] = generator.poisson(table["cpue"] * table["effort"] / 1000)
