@@ -46,3 +46,10 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("GEOFISH_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(scope="module")
+def small_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("geofish.report.page.DOTS_PER_INCH", 30)
+        yield

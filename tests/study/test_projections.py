@@ -6,9 +6,10 @@ import pytest
 import xarray as xr
 
 import geofish as gf
-from geofish.report import page
 from geofish.study.checking import check_recipe
 from tests.helpers import field, months, variant, write_study
+
+pytestmark = pytest.mark.usefixtures("small_figures")
 
 LAT, LON = np.arange(-24, 5, 2.0), np.arange(166, 195, 2.0)
 DEGC = {"units": "degC"}
@@ -18,13 +19,6 @@ QUICK = {"xgboost": {"settings": {"n_estimators": 40, "learning_rate": 0.2}}}
 def climate_model(name):
     future = {"path": f"{name}.nc", "climatology": {"start": 2099, "end": 2100}}
     return {"sst": {"future": future, "historical": {"climatology": {"start": 2000, "end": 2001}}}}
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _small_figures():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "DOTS_PER_INCH", 30)
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -14,12 +14,7 @@ from geofish.report import page
 from geofish.study import fit_stage, outputs, stages
 from tests.helpers import snapshot, variant, write_study
 
-
-@pytest.fixture(autouse=True, scope="module")
-def _small_figures():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "DOTS_PER_INCH", 30)
-        yield
+pytestmark = pytest.mark.usefixtures("small_figures")
 
 
 @pytest.fixture(scope="module")
