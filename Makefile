@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 # The sample data that the real-data tests and the studies read.
 GEOFISH_DATA ?= ../shared/data
 export GEOFISH_DATA
@@ -7,7 +8,10 @@ DEMO := .venv-demo/bin
 DEV := .venv/bin
 CONDA := .venv-xesmf/bin
 
-.PHONY: demo test test-xesmf lint studies benchmarks
+# uv installs much faster than pip.
+install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install --quiet --system-certs --python $(1)/python
+
+.PHONY: demo test test-xesmf lint studies benchmarks constraints
 
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
@@ -38,25 +42,30 @@ benchmarks: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.forecasts
 	$(DEV)/python -m benchmarks.projections
 	$(DEV)/python -m benchmarks.abundance
-	$(DEV)/python -m pip install --quiet --constraint constraints.txt xagg woodelf-explainer gnnwr
+	$(call install,$(DEV)) --constraint constraints.txt xagg woodelf-explainer gnnwr
 	$(DEV)/python -m benchmarks.zones
 	$(DEV)/python -m benchmarks.spatial
 	$(PYTHON) -m venv .venv-pygam
 	.venv-pygam/bin/python -m pip install --quiet pygam==0.12.0
 	$(DEV)/python -m benchmarks.habitat --pygam .venv-pygam/bin/python
 
+# Pins the latest releases that fit together.
+constraints: $(DEV)/.installed
+	$(DEV)/python -m uv pip compile --quiet --system-certs --python $(DEV)/python --upgrade --extra dev --no-annotate \
+		--custom-compile-command "make constraints" --output-file constraints.txt pyproject.toml
+
 $(DEMO)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
-	$(DEMO)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(call install,$(DEMO)) --constraint constraints.txt --editable .
 	touch $@
 
 $(DEV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(DEV)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(call install,$(DEV)) --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 $(CONDA)/.installed: pyproject.toml constraints.txt
 	rm -rf .venv-xesmf
-	micromamba create --yes --quiet --prefix ./.venv-xesmf --override-channels --channel conda-forge python=3.11 pip xesmf
-	$(CONDA)/python -m pip install --quiet --editable . pytest pytest-timeout hypothesis
+	micromamba create --yes --quiet --prefix ./.venv-xesmf --override-channels --channel conda-forge python=$(PYTHON_VERSION) pip xesmf
+	$(call install,$(CONDA)) --editable . pytest pytest-timeout hypothesis
 	touch $@

@@ -33,7 +33,7 @@ class Design(NamedTuple):
     scales: dict[str, tuple[np.ndarray, np.ndarray]]
 
     @classmethod
-    def of(cls, strata: Strata, names: Sequence[str]) -> "Design":
+    def of(cls, strata: Strata, names: Sequence[str]) -> Design:
         ends = np.cumsum([1, *(len(strata.levels.get(name, (1, 2))) for name in names)]).tolist()
         spans = {name: slice(*ends[n : n + 2]) for n, name in enumerate(names)}
         numbers = [name for name in names if name not in strata.levels]

@@ -52,7 +52,7 @@ class Strata:
         """A number for each cell in each year, whose records are not independent."""
         return np.unique(self.year * len(self.cells) + self.terms[AREA], return_inverse=True)[1]
 
-    def take(self, rows: np.ndarray) -> "Strata":
+    def take(self, rows: np.ndarray) -> Strata:
         own = self.terms.iloc[rows], self.amounts[rows], self.exposure[rows]
         return replace(self, terms=own[0], amounts=own[1], exposure=own[2])
 

@@ -159,7 +159,7 @@ def cache(
     typer.echo(f"{'Deleted' if clear else 'Cache:'} {size} in {cache_root()}")
 
 
-def _show_results(results: "Results") -> None:
+def _show_results(results: Results) -> None:
     if results.was_up_to_date:
         typer.echo("Nothing has changed since the last run.")
     typer.echo("".join(f"\n- {finding}" for finding in results.findings))

@@ -104,7 +104,7 @@ def coordinate(name: str, values: np.ndarray, **attrs: Any) -> tuple[str, np.nda
     return name, values, {**_CF_ATTRIBUTES[name], **attrs}
 
 
-def find_axis(field: "xr.DataArray | xr.Dataset", role: str) -> str | None:
+def find_axis(field: xr.DataArray | xr.Dataset, role: str) -> str | None:
     """Name of the coordinate that plays `role` ("lat", "time" ...), never a guess between two."""
     found = [str(name) for name, values in field.coords.items() if _plays(role, name, values.attrs)]
     if len(found) > 1 and role in ("lat", "lon"):
@@ -133,7 +133,7 @@ def _plays(role: str, name: object, attrs: dict) -> bool:
     )
 
 
-def horizontal_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str]:
+def horizontal_axes(field: xr.DataArray | xr.Dataset) -> tuple[str, str]:
     """Names of the latitude and longitude coordinates of a rectilinear grid."""
     lat, lon = find_axis(field, "lat"), find_axis(field, "lon")
     if lat is None or lon is None:
@@ -152,7 +152,7 @@ def horizontal_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str]:
     return lat, lon
 
 
-def curvilinear_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str] | None:
+def curvilinear_axes(field: xr.DataArray | xr.Dataset) -> tuple[str, str] | None:
     """Names of the latitude and longitude, if both vary along the same two dimensions."""
     lat, lon = find_axis(field, "lat"), find_axis(field, "lon")
     if lat and lon and field[lat].ndim == 2 and field[lat].dims == field[lon].dims:
@@ -160,7 +160,7 @@ def curvilinear_axes(field: "xr.DataArray | xr.Dataset") -> tuple[str, str] | No
     return None
 
 
-def horizontal_cells(field: "xr.DataArray | xr.Dataset") -> tuple[Cells, Cells]:
+def horizontal_cells(field: xr.DataArray | xr.Dataset) -> tuple[Cells, Cells]:
     """The cells of `field` along latitude and longitude, whatever their order and convention."""
     lat, lon = (field[name] for name in horizontal_axes(field))
     return (

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -53,9 +53,6 @@ class Section(BaseModel):
     def keys(self, *without: str) -> dict[str, Any]:
         """What the document gave, as keyword arguments; the functions hold the defaults."""
         return self.model_dump(exclude_none=True, exclude=set(without))
-
-
-Checked = TypeVar("Checked", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -126,7 +123,7 @@ def merged(base: dict, override: dict) -> dict:
     return result
 
 
-def validated(schema: type[Checked], keys: Any, origin: str) -> Checked:
+def validated[Checked: Section](schema: type[Checked], keys: Any, origin: str) -> Checked:
     """`keys` as a `schema`, or an error that lists what is wrong with them."""
     try:
         return schema.model_validate(keys)

@@ -29,6 +29,6 @@ class Feature:
         return f"{self.variable}_lag{self.lag}" if self.lag else self.variable
 
     @classmethod
-    def from_name(cls, name: str, unit: str | None = None) -> "Feature":
+    def from_name(cls, name: str, unit: str | None = None) -> Feature:
         lagged = re.fullmatch(r"(.+)_lag([1-9]\d*)", name)
         return cls(lagged[1], unit, int(lagged[2])) if lagged else cls(name, unit)

@@ -149,7 +149,7 @@ def read_json(path: Path) -> Any:
     """The content of one of geofish's own lists; empty if there is none yet."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except ValueError as error:
         raise StoreError(

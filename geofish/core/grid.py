@@ -22,7 +22,7 @@ class Box(NamedTuple):
     south: float
     north: float
 
-    def widened(self, degrees: float) -> "Box":
+    def widened(self, degrees: float) -> Box:
         """The box with all that lies within a great-circle distance of it."""
         south, north = max(self.south - degrees, -90), min(self.north + degrees, 90)
         sideways = degrees / max(np.cos(np.radians(max(-south, north))), 1e-9)
@@ -149,7 +149,7 @@ def parse_resolution(resolution: float | str) -> float:
     try:
         top, _, bottom = str(resolution).partition("/")
         size = float(top) / float(bottom or 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         size = np.nan
     if not 1e-6 <= size <= 360:
         raise InputError(

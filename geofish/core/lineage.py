@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from geofish.core.quantities import identify_quantity
 
@@ -17,8 +17,6 @@ NOT_SETTINGS = ("flagged", "keep", "smooth")
 AT_THE_SURFACE = {"sst": "temperature", "sss": "salinity"}
 # These describe the stored numbers of a source, and would mislead about anything made from it.
 _STALE = ("valid_min", "valid_max", "valid_range", "actual_range", "grid_mapping", "cell_measures")
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Origin(NamedTuple):
@@ -51,7 +49,7 @@ class Lineage(NamedTuple):
         return {LINEAGE: json.dumps(self._asdict() | {"origins": origins}, default=str)}
 
 
-def lineage_of(field: "xr.DataArray") -> Lineage:
+def lineage_of(field: xr.DataArray) -> Lineage:
     if LINEAGE not in field.attrs:
         return Lineage([_origin_of(field)], [])
     stored = json.loads(field.attrs[LINEAGE])
@@ -62,7 +60,7 @@ def lineage_of(field: "xr.DataArray") -> Lineage:
     return Lineage(origins, steps, stored["name"], stored["built"])
 
 
-def _origin_of(field: "xr.DataArray") -> Origin:
+def _origin_of(field: xr.DataArray) -> Origin:
     quantity = identify_quantity(field.name, field.attrs)
     name, depth = quantity.name if quantity else None, field.attrs.get("depth")
     if "depth" in field.coords:
@@ -77,7 +75,7 @@ def _origin_of(field: "xr.DataArray") -> Origin:
     )
 
 
-def traced(derivation: Function) -> Function:
+def traced[Function: Callable[..., Any]](derivation: Function) -> Function:
     """Note a derivation in the lineage of its result, or of the first of its results."""
     signature = inspect.signature(derivation)
 
@@ -102,14 +100,14 @@ def traced(derivation: Function) -> Function:
     return cast(Function, noting)
 
 
-def derived(field: "xr.DataArray", operation: str) -> dict[Any, Any]:
+def derived(field: xr.DataArray, operation: str) -> dict[Any, Any]:
     """Attributes for the result of `operation` on `field`."""
     attrs = {key: value for key, value in field.attrs.items() if key not in _STALE}
     earlier = attrs.get("processing")
     return {**attrs, "processing": f"{earlier}; {operation}" if earlier else operation}
 
 
-def with_ancillaries(field: "xr.DataArray", **ancillaries: "xr.DataArray") -> "xr.Dataset":
+def with_ancillaries(field: xr.DataArray, **ancillaries: xr.DataArray) -> xr.Dataset:
     """A field with the counts, errors or flags that go with it, each called NAME_SUFFIX."""
     name = str(field.name or "value")
     named = {
@@ -124,7 +122,7 @@ def with_ancillaries(field: "xr.DataArray", **ancillaries: "xr.DataArray") -> "x
     )
 
 
-def ancillaries_of(cube: "xr.Dataset", name: str) -> list[str]:
+def ancillaries_of(cube: xr.Dataset, name: str) -> list[str]:
     return [
         other
         for other in str(cube[name].attrs.get(ANCILLARIES, "")).split()
@@ -132,7 +130,7 @@ def ancillaries_of(cube: "xr.Dataset", name: str) -> list[str]:
     ]
 
 
-def main_variables(cube: "xr.Dataset") -> list[str]:
+def main_variables(cube: xr.Dataset) -> list[str]:
     """The variables that do not merely go with another."""
     mains: list[str] = []
     for name in sorted(

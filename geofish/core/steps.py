@@ -152,12 +152,12 @@ def infer_step(stamps: np.ndarray) -> str | None:
     return step
 
 
-def timing_of(field: "xr.DataArray") -> str | None:
+def timing_of(field: xr.DataArray) -> str | None:
     """The dimension along which a field changes in time; None if it is static."""
     return next((dim for dim in ("time", *CYCLES) if dim in field.dims), None)
 
 
-def time_step(field: "xr.DataArray | xr.Dataset") -> str:
+def time_step(field: xr.DataArray | xr.Dataset) -> str:
     """The step of a series: its time coordinate's `step` attribute, or else its spacing."""
     time = field["time"]
     if time.dtype.kind != "M" or time.size == 0:
@@ -188,7 +188,7 @@ def time_step(field: "xr.DataArray | xr.Dataset") -> str:
     )
 
 
-def cube_step(cube: "xr.Dataset") -> str:
+def cube_step(cube: xr.Dataset) -> str:
     """The step in which a cube's lags are counted."""
     if "time" in cube.dims:
         return time_step(cube)
@@ -224,7 +224,7 @@ def step_attributes(starts: np.ndarray, step: str) -> dict[str, str]:
     return {"step": step, **({SELECTION: "true"} if could_be_regrouped(starts, step) else {})}
 
 
-def time_spans(field: "xr.DataArray | xr.Dataset") -> Spans:
+def time_spans(field: xr.DataArray | xr.Dataset) -> Spans:
     """The period that each step of a series stands for."""
     step = time_step(field)
     starts = floor_time(field["time"].values, step)

@@ -106,7 +106,7 @@ def _parse(unit: str) -> Any:
         # pint's decade is a logarithm, which fails only here if it divides another unit.
         _registry().get_dimensionality(parsed)
         return parsed
-    except (pint.PintError, ValueError, TypeError):
+    except pint.PintError, ValueError, TypeError:
         return None
 
 

@@ -47,7 +47,7 @@ class CubePlan:
     """A lazy cube. Until it is `fetched`, its remote variables are only described."""
 
     variables: dict[str, _Planned]
-    remote: dict[str, "RemoteVariable"]
+    remote: dict[str, RemoteVariable]
     attrs: dict[str, str] = field(default_factory=dict)
     makings: dict[str, tuple[VariableSpec, dict[str, Any]]] = field(default_factory=dict)
 
@@ -75,7 +75,7 @@ class CubePlan:
                 for request in remote.pending():
                     remote.service.require_access(request)
 
-    def fetched(self) -> "CubePlan":
+    def fetched(self) -> CubePlan:
         self.require_access()
         variables = dict(self.variables)
         for name, remote in self.remote.items():
@@ -278,7 +278,7 @@ def _identity(source: Source, spec: VariableSpec, period: Period) -> Identity:
     return identity
 
 
-def _remote_identity(remote: "RemoteVariable", stamps: list[str]) -> Identity:
+def _remote_identity(remote: RemoteVariable, stamps: list[str]) -> Identity:
     spec, starts = remote.spec, remote.window.spans.starts
     settings = digest(remote.cache.folder.name, spec, remote.period.step)
 

@@ -88,7 +88,7 @@ class RemoteVariable:
         steps = self.window.spans
         if self.entry.service == "argo":
             return gridded_profiles([], self.spec, self.grid, steps, self.window.step)
-        fields = list(map(described_field, self.spec.inputs, self.requests(steps)))
+        fields = list(map(described_field, self.spec.inputs, self.requests(steps), strict=True))
         parts = on_grid(fields, replace(self.spec, regrid="nearest"), self.grid, self.period)
         return self._labelled(over_steps(parts, self.spec, steps, self.window.step), "")
 

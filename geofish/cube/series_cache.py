@@ -147,7 +147,7 @@ def _load(file: Path) -> np.ndarray:
     try:
         with file.open("rb") as opened:
             return np.load(opened)["values"]
-    except (zipfile.BadZipFile, FileNotFoundError, ValueError, KeyError, EOFError):
+    except zipfile.BadZipFile, FileNotFoundError, ValueError, KeyError, EOFError:
         file.unlink(missing_ok=True)
         raise StoreError(
             f"{file} in the cache was damaged or lost. Run the command again to fetch that step "

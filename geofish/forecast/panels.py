@@ -50,7 +50,7 @@ class Series:
     def __len__(self) -> int:
         return len(self.values)
 
-    def until(self, stop: int) -> "Series":
+    def until(self, stop: int) -> Series:
         return replace(
             self, values=self.values[:stop], ocean={n: v[:stop] for n, v in self.ocean.items()}
         )

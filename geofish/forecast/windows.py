@@ -52,7 +52,7 @@ class Windows:
     last: int
 
     @classmethod
-    def of(cls, known: Series, variables: Sequence[str], size: int, lead: int = 0) -> "Windows":
+    def of(cls, known: Series, variables: Sequence[str], size: int, lead: int = 0) -> Windows:
         channels = known.logs, *(known.ocean[name] for name in variables)
         usual = np.stack([usual_seasons(known, values) for values in channels])
         return cls(tuple(variables), usual, size, lead, known.start + len(known) - 1)

@@ -74,7 +74,7 @@ class Sample:
         exposure = np.ones(len(self.y)) if self.exposure is None else self.exposure
         return Amounts(self.y * exposure, self.row_weights, exposure, self.family)
 
-    def as_rates(self) -> "Sample":
+    def as_rates(self) -> Sample:
         """For a learner that has no offset: each rate weighs by how sure its exposure makes it.
 
         A family's open shape comes from a quadratic GLM. Weights that also followed that GLM's
@@ -90,11 +90,11 @@ class Sample:
         weights = amounts.weights / variances
         return replace(self, weights=weights / weights.mean(), exposure=None, family=family)
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray) -> Sample:
         own = {name: getattr(self, name) for name in ("X", "y", "groups", "weights", "exposure")}
         return replace(self, batch=None, **{k: v[rows] for k, v in own.items() if v is not None})
 
-    def at_most(self, count: int, seed: int | None) -> "Sample":
+    def at_most(self, count: int, seed: int | None) -> Sample:
         """A random part, in which every class is present."""
         if len(self.y) <= count:
             return self

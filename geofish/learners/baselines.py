@@ -17,7 +17,7 @@ class Climatology(RegressorMixin, BaseEstimator):
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None
-    ) -> "Climatology":
+    ) -> Climatology:
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
         self.whole_year_ = _cell_means(X, y, weight)
         in_season = {season: X[:, 2] == season for season in np.unique(X[:, 2])}

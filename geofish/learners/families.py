@@ -25,7 +25,7 @@ class Family(NamedTuple):
     is_open: bool = False
 
     @classmethod
-    def named(cls, name: str, power: float | None = None) -> "Family":
+    def named(cls, name: str, power: float | None = None) -> Family:
         if name == "negative_binomial":
             return cls(name, theta=2.0, is_open=True)
         power = _POWERS.get(name, power)
@@ -52,7 +52,7 @@ class Family(NamedTuple):
         one, two = 1 - (self.power or 0), 2 - (self.power or 0)
         return 2 * (y**two / (one * two) - (y / one - mean / two) * mean**one)
 
-    def estimated(self, y: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> "Family":
+    def estimated(self, y: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> Family:
         """With the power or theta of the greatest likelihood at these means."""
         if self.theta:
             return self._replace(theta=_likeliest_theta(y, mean, weights))

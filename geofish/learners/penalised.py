@@ -99,7 +99,7 @@ class Amounts(NamedTuple):
     def level(self) -> float:
         return float(self.weights @ self.y / (self.weights @ self.exposure))
 
-    def centred(self) -> "Amounts":
+    def centred(self) -> Amounts:
         """Sums of 0 give the overall rate and a mean information of 1, whatever the units."""
         own = self._replace(exposure=self.exposure * self.level)
         return own._replace(weights=self.weights / own.slopes(np.zeros(len(self.y)))[1].mean())

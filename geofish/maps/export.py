@@ -87,7 +87,7 @@ def _is_signed(path: Path) -> bool:
                 rasterio.open(path, driver="GTiff") as raster,
             ):
                 tags = raster.tags()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return tags.get(_SIGNATURE) == f"{path.name} {path.stat().st_mtime:.0f}"
 

@@ -70,7 +70,7 @@ def novelty(
     return pd.DataFrame(columns, data.index)
 
 
-def novelty_maps(known: "Known", layers: Layers, measures: str | Sequence[str]) -> xr.Dataset:
+def novelty_maps(known: Known, layers: Layers, measures: str | Sequence[str]) -> xr.Dataset:
     maps = {}
     for measure, function in known.functions(measures).items():
         token = f"{measure}-{known.model.token}-{known.given_weights}"
@@ -131,7 +131,7 @@ class Known:
         return within(self.model.envelope, matrix)
 
     @cached_property
-    def area(self) -> "_Applicability":
+    def area(self) -> _Applicability:
         return _Applicability(self.rows, self.model.reference[:, -1], self._weights())
 
     def _of_the_ocean(self, function: Callable, matrix: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class Plane(NamedTuple):
     zones: csr_array
 
     @classmethod
-    def of(cls, maps: xr.DataArray, sea: Any, shares: csr_array | None) -> "Plane":
+    def of(cls, maps: xr.DataArray, sea: Any, shares: csr_array | None) -> Plane:
         sea = np.ascontiguousarray(np.broadcast_to(sea, maps.shape[-2:]), np.float64)
         zones = csr_array((0, sea.size)) if shares is None else shares.copy()
         zones.data = np.minimum(zones.data, sea.ravel()[zones.indices])

@@ -148,7 +148,7 @@ class Model:
         """The level at which each categorical feature is mapped."""
         return {f.name: f.level for f in self.features if f.level is not None}
 
-    def at(self, **levels: Any) -> "Model":
+    def at(self, **levels: Any) -> Model:
         """The same model, mapped at other levels than the commonest, such as ``fleet="JP"``."""
         features = {feature.name: feature for feature in self.features}
         for name, level in levels.items():

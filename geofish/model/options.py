@@ -124,7 +124,7 @@ class Method(Fitting):
     def plain_features(self) -> list[str]:
         return [name for name in self.features or () if name not in (self.by, *self.place)]
 
-    def changed(self, **keys: Any) -> "Method":
+    def changed(self, **keys: Any) -> Method:
         return self.model_copy(update=keys)
 
 

@@ -76,7 +76,7 @@ class Rows:
         """The centres of the rows' cells, where `positions` are exact."""
         return self.cells[list(POSITION)].to_numpy()[self.cell]
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         names = ("matrix", "target", "times", "months", "positions", "cell", "effort")
         own = {name: getattr(self, name) for name in names}
         return replace(self, **{name: v[rows] for name, v in own.items() if v is not None})
@@ -100,7 +100,7 @@ class Rows:
     def observed(self, grading: Grading | None) -> np.ndarray:
         return self.target if grading is None else grading.grades(self.target, self._seasons())
 
-    def with_ocean(self, cube: Any, names: Sequence[str], seed: int) -> "Rows":
+    def with_ocean(self, cube: Any, names: Sequence[str], seed: int) -> Rows:
         features = [self.feature(name) for name in names if not self.feature(name).levels]
         cells = sample_cells(cube, OCEAN_CELLS, [f.name for f in features], seed=seed)
         for feature in features:

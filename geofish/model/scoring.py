@@ -27,10 +27,10 @@ class Held(NamedTuple):
     observed: np.ndarray
     predicted: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "Held":
+    def take(self, chosen: np.ndarray) -> Held:
         return Held(*(values[chosen] for values in self))
 
-    def by(self, labels: np.ndarray) -> Iterator[tuple[Any, "Held"]]:
+    def by(self, labels: np.ndarray) -> Iterator[tuple[Any, Held]]:
         return ((label, self.take(labels == label)) for label in np.unique(labels))
 
 

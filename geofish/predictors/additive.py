@@ -26,13 +26,13 @@ class Knots(NamedTuple):
         return self.low + self.pieces * self.width
 
     @classmethod
-    def over(cls, values: np.ndarray, pieces: int, period: float | None = None) -> "Knots":
+    def over(cls, values: np.ndarray, pieces: int, period: float | None = None) -> Knots:
         if period:
             return cls(0.0, period / pieces, pieces, True)
         return cls(float(values.min()), float(np.ptp(values) or 1) / pieces, pieces)
 
     @classmethod
-    def of_levels(cls, codes: np.ndarray) -> "Knots":
+    def of_levels(cls, codes: np.ndarray) -> Knots:
         return cls(-0.5, 1.0, int(codes.max()) + 1)
 
 
@@ -59,7 +59,7 @@ class Curves:
         return values.T
 
     @classmethod
-    def through(cls, curves: Sequence[tuple[Knots, Callable]]) -> "Curves":
+    def through(cls, curves: Sequence[tuple[Knots, Callable]]) -> Curves:
         """From functions that are cubics, or less, between their knots and beyond them."""
         parts = []
         for knots, curve in curves:

@@ -63,7 +63,7 @@ class Moments(NamedTuple):
     packed: np.ndarray
 
     @classmethod
-    def by_site(cls, rows: np.ndarray, site: np.ndarray) -> "Moments":
+    def by_site(cls, rows: np.ndarray, site: np.ndarray) -> Moments:
         pairs = zip(*np.triu_indices(rows.shape[1]), strict=True)
         return cls(np.stack([np.bincount(site, rows[:, i] * rows[:, j]) for i, j in pairs], axis=1))
 

@@ -27,7 +27,7 @@ class _Axis(NamedTuple):
     is_circle: bool
 
     @classmethod
-    def of(cls, cells: Cells, degrees: float, is_circle: bool) -> "_Axis":
+    def of(cls, cells: Cells, degrees: float, is_circle: bool) -> _Axis:
         widths = cells.upper - cells.lower
         narrowest = max(np.median(widths) / 2, widths.min(), 1e-9)
         steps = min(int(np.ceil(degrees / narrowest)), len(widths) - 1)

@@ -45,7 +45,7 @@ class Change:
     def varies_in_time(self) -> bool:
         return any(map(timing_of, self.fields))
 
-    def at(self, depth: float) -> "Change":
+    def at(self, depth: float) -> Change:
         """For a field without levels. A profile of numbers becomes the numbers of that depth."""
         if self.fields or self.profile is None:
             return replace(self, depth=depth)

@@ -61,7 +61,7 @@ def is_made_from(own: xr.DataArray, parent: xr.DataArray, steps: Steps) -> bool:
     """Whether the steps still give the variable's last map."""
     try:
         again = redone(parent, steps)
-    except (InputError, TypeError):
+    except InputError, TypeError:
         return False
     if again.sizes != own.sizes:
         return False

@@ -36,7 +36,7 @@ class Decoding:
     @classmethod
     def of(
         cls, attrs: Mapping[Any, Any], dtype: np.dtype, origin: str, options: FileOptions
-    ) -> "Decoding":
+    ) -> Decoding:
         """The unpacking that a variable's CF attributes call for."""
         is_unsigned = dtype.kind == "i" and str(attrs.get("_Unsigned")).lower() == "true"
         scale = _as_written(attrs.get("scale_factor", 1))
@@ -77,7 +77,7 @@ class Decoding:
             is_unsigned,
         )
 
-    def in_canonical_unit(self, quantity: Quantity, unit: str) -> "Decoding":
+    def in_canonical_unit(self, quantity: Quantity, unit: str) -> Decoding:
         """The same, followed by conversion from `unit` and a check of the values."""
         conversion = canonical_conversion(unit, quantity)
         if conversion is None:

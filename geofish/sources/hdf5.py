@@ -40,7 +40,7 @@ class Hdf5Variable:
         self.path, self.name, self.shape = path.resolve(), name, shape
 
     @classmethod
-    def of(cls, path: Path | str, name: str, variable: xr.Variable) -> "Hdf5Variable | None":
+    def of(cls, path: Path | str, name: str, variable: xr.Variable) -> Hdf5Variable | None:
         """None unless `variable` is the whole of a large one in a NetCDF-4 file."""
         is_whole = variable.encoding.get("original_shape") == variable.shape
         # Only NetCDF-4 has filters to report.
@@ -68,7 +68,9 @@ class Hdf5Variable:
 
     def _inflated(self, window: tuple[slice, ...], layout: _Layout) -> np.ndarray | None:
         spans = [range(*part.indices(size)) for part, size in zip(window, self.shape, strict=True)]
-        starts, in_chunks, in_window = zip(*map(_overlaps, spans, layout.chunks), strict=True)
+        starts, in_chunks, in_window = zip(
+            *map(_overlaps, spans, layout.chunks, strict=True), strict=True
+        )
         corners = list(product(*starts))
         if not all(corner in layout.places for corner in corners):
             return None

@@ -27,7 +27,7 @@ CELLS_IN_WHOLE_COLUMNS = 7_000_000
 IS_COMPUTED = "geofish_is_computed"
 
 # The array behind each lazy one, by dask's name, so that it can be read in other blocks.
-_BEHIND: weakref.WeakValueDictionary[str, "TidyArray"] = weakref.WeakValueDictionary()
+_BEHIND: weakref.WeakValueDictionary[str, TidyArray] = weakref.WeakValueDictionary()
 
 
 def stored_numbers(
@@ -44,7 +44,7 @@ def stored_numbers(
             release(dataset)
 
 
-def array_behind(array: Any) -> "TidyArray | None":
+def array_behind(array: Any) -> TidyArray | None:
     """What a lazy array reads from, if it comes straight from its files."""
     name = getattr(array, "name", "")
     # An array that has been persisted keeps its name, but not the layer that holds its source.
@@ -120,7 +120,7 @@ class StoredArray(NamedTuple):
         own = [dim for dim in present if dim in self.variable.dims]
         values = stored.transpose([self.variable.dims.index(dim) for dim in own])
         values = np.expand_dims(
-            values, [axis for axis, dim in enumerate(self.dims) if dim not in own]
+            values, tuple(axis for axis, dim in enumerate(self.dims) if dim not in own)
         )
         if self.dims[0] and self.dims[0] not in own:
             # The depths of a model without a free surface serve for every time.
@@ -156,14 +156,14 @@ class TidyArray:
     def ndim(self) -> int:
         return len(self.shown)
 
-    def take(self, axis: int, positions: np.ndarray | slice) -> "TidyArray":
+    def take(self, axis: int, positions: np.ndarray | slice) -> TidyArray:
         """The array cut along one of its shown axes."""
         axis = self.shown[axis]
         indices = (*self.indices[:axis], self.indices[axis][positions], *self.indices[axis + 1 :])
         files = self.file_of_step[positions] if axis == 0 else self.file_of_step
         return replace(self, indices=indices, file_of_step=files)
 
-    def cut(self, key: tuple[slice | int, ...]) -> "TidyArray":
+    def cut(self, key: tuple[slice | int, ...]) -> TidyArray:
         part = self
         for axis, positions in enumerate(key):
             part = part.take(
@@ -210,8 +210,8 @@ class TidyArray:
         most = CELLS_IN_A_CHUNK if whole is None else CELLS_IN_WHOLE_COLUMNS
         if whole is not None:
             lengths[self.shown[whole]] = sizes[self.shown[whole]]
-        steps = min(steps, np.bincount(self.file_of_step, minlength=1).max())
-        lengths[0] *= max(min(int(steps) // lengths[0], most // prod(lengths)), 1)
+        steps = min(steps, int(np.bincount(self.file_of_step, minlength=1).max()))
+        lengths[0] *= max(min(steps // lengths[0], most // prod(lengths)), 1)
         for axis in reversed(range(len(sizes))):
             room = max(most // prod(lengths), 1)
             lengths[axis] = min(lengths[axis] * room, sizes[axis])

@@ -35,7 +35,7 @@ class Source:
     mesh: Mesh | None = None
     depths: TidyArray | None = None
 
-    def take(self, dim: str, positions: np.ndarray) -> "Source":
+    def take(self, dim: str, positions: np.ndarray) -> Source:
         """The source at some positions along one dimension."""
         _, values, attrs = self.coords[dim]
         values, mesh = values[positions], self.mesh

@@ -55,7 +55,7 @@ class Stamps(NamedTuple):
     is_climatology: bool = False
     usual_step: str | None = None
     calendar: str = "standard"
-    on_model_clock: "Stamps | None" = None
+    on_model_clock: Stamps | None = None
 
 
 class TimeAxis(NamedTuple):

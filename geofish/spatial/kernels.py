@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Rows":
+    def of(cls, matrix: csr_array) -> Rows:
         return cls(
             matrix.indptr.astype(np.int64),
             matrix.indices.astype(np.int64),

@@ -48,7 +48,7 @@ class Mesh:
             )
 
     @classmethod
-    def of(cls, field: xr.DataArray | xr.Dataset) -> "Mesh":
+    def of(cls, field: xr.DataArray | xr.Dataset) -> Mesh:
         lat, lon = (
             field[name].values for name in curvilinear_axes(field) or horizontal_axes(field)
         )
@@ -64,7 +64,7 @@ class Mesh:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Mesh) and self.key == other.key
 
-    def __getitem__(self, window: tuple[slice, slice | np.ndarray]) -> "Mesh":
+    def __getitem__(self, window: tuple[slice, slice | np.ndarray]) -> Mesh:
         return Mesh(self.lon[window], self.lat[window])
 
     @cached_property

@@ -1,7 +1,5 @@
 """Moving a field onto a `Grid`."""
 
-from typing import TypeVar
-
 import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
@@ -29,10 +27,8 @@ MIN_VALID = {"conservative": 0.1, "linear": 0.25, "bilinear": 0.25, "patch": 0.2
 # less than half its area.
 MIN_INSIDE = 0.45
 
-Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
-
-def regrid(
+def regrid[Data: (xr.DataArray, xr.Dataset)](
     field: Data, grid: Grid, method: str = "conservative", *, min_valid: float | None = None
 ) -> Data:
     """`field` on `grid`, as float32; lazy if `field` is.

@@ -17,13 +17,13 @@ from geofish.spatial.zones.coverage import coverage_of
 from geofish.spatial.zones.globe import area_km2, extent, within_km
 from geofish.spatial.zones.reading import read_zones
 from geofish.spatial.zones.statistics import DISTANCE, require_inside, zonal_stats
-from geofish.study.recipe import GridSection, Kind
+from geofish.study.recipe import CubeRecipe, GridSection
 from geofish.study.sections import ZonesSection
 
 _OF_A_COAST = ("km", "from_km", "within", "land", "overlap")
 
 
-def with_zones(recipe: Kind) -> tuple[Kind, dict[str, Any]]:
+def with_zones[Kind: CubeRecipe](recipe: Kind) -> tuple[Kind, dict[str, Any]]:
     """The recipe with any grid given bounds, and each set of its zones."""
     sets = {name: zones_of(section) for name, section in recipe.zone_sets().items()}
     if recipe.grid is None:

@@ -28,7 +28,7 @@ from geofish.study.comparisons import comparisons_of, rehearsed
 from geofish.study.measured import measured_columns, with_measured
 from geofish.study.observations import study_records
 from geofish.study.projection_planning import ProjectionPlan, plan_projection
-from geofish.study.recipe import OF_THE_CUBE, WITHOUT_POSITION, CubeRecipe, Kind, Recipe
+from geofish.study.recipe import OF_THE_CUBE, WITHOUT_POSITION, CubeRecipe, Recipe
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class StudyPlan:
         return [*fields, *self.recipe.record_files(), *self.recipe.zone_files()]
 
 
-def with_area(recipe: Kind) -> tuple[Kind, dict[str, Any]]:
+def with_area[Kind: CubeRecipe](recipe: Kind) -> tuple[Kind, dict[str, Any]]:
     """The recipe with a grid that has bounds, and each set of its zones."""
     if not recipe.zones:
         return recipe, {}

@@ -51,7 +51,7 @@ class OutlookSection(Section):
     variables: dict[Text, ForecastSection] = {}
 
     @model_validator(mode="after")
-    def _has_an_end(self) -> "OutlookSection":
+    def _has_an_end(self) -> OutlookSection:
         if bool(self.end) != bool(self.variables):
             raise ValueError("Give the forecast's `end` and its `variables`, or neither.")
         return self

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -214,9 +214,6 @@ class CubeRecipe(Section):
     def variable_keys(self) -> dict[str, dict[str, Any]]:
         """Each variable's keys as `build_cube` takes them."""
         return {name: variable.keys("lags") for name, variable in self.variables.items()}
-
-
-Kind = TypeVar("Kind", bound=CubeRecipe)
 
 
 class Recipe(Projecting, Fitting, CubeRecipe):

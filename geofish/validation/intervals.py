@@ -49,7 +49,8 @@ def paired_difference(
     """For any `difference` that is a function of the rows' weights."""
     labels = np.unique(clusters, return_inverse=True)[1]
     resamples = int(np.clip(_ROWS_RESAMPLED // len(labels), _FEWEST_RESAMPLES, RESAMPLES // 2))
-    return _resampled(lambda times: difference(times[labels]), labels.max() + 1, resamples, seed)
+    count = int(labels.max()) + 1
+    return _resampled(lambda times: difference(times[labels]), count, resamples, seed)
 
 
 def _resampled(

@@ -79,7 +79,7 @@ def serve_opendap(server, path, dataset, alter=lambda reply: reply):
             "NC_GLOBAL": dataset.attrs
         }
         blocks = [
-            "\n".join([f"{name} {{", *map(line, attrs, attrs.values()), "}"])
+            "\n".join([f"{name} {{", *map(line, attrs, attrs.values(), strict=True), "}"])
             for name, attrs in groups.items()
         ]
         return "\n".join(["Attributes {", *blocks, "}\n"]).encode()

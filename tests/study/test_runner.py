@@ -10,7 +10,6 @@ import xarray as xr
 
 import geofish as gf
 from geofish.cube import blocks
-from geofish.report import page
 from geofish.study import fit_stage, outputs, stages
 from tests.helpers import snapshot, variant, write_study
 

@@ -44,7 +44,7 @@ class _Networks(SpatialEstimator):
     def _prepared(self, sample: Sample) -> Prepared:
         raise NotImplementedError
 
-    def _networks(self, lessons: Sequence[Any]) -> "Networks":
+    def _networks(self, lessons: Sequence[Any]) -> Networks:
         raise NotImplementedError
 
     def _fit(self, sample: Sample) -> Predictor:
@@ -125,7 +125,7 @@ class Gnnwr(_Networks):
             finish,
         )
 
-    def _networks(self, lessons: Sequence[Any]) -> "Networks":
+    def _networks(self, lessons: Sequence[Any]) -> Networks:
         from geofish.learners.networks import training
 
         return training.CoefficientNetworks(lessons, self.widths, self.dropout, self.slope)
@@ -174,7 +174,7 @@ class Graph(_Networks):
 
         return (graph.edges(sample.X).astype(np.float32),), target, site, finish
 
-    def _networks(self, lessons: Sequence[Any]) -> "Networks":
+    def _networks(self, lessons: Sequence[Any]) -> Networks:
         from geofish.learners.networks import training
 
         return training.MessageNetworks(lessons, self.width)

@@ -114,7 +114,8 @@ def _period_of_totals(
     if is_old_monthly or (is_monthly(dataset) and np.all(into_month < ONE_DAY)):
         return "day"
     columns = np.atleast_1d(variable[lon].values).ravel()[:2] if lon else np.zeros(0)
-    spacing = variable.attrs.get("GRIB_iDirectionIncrementInDegrees", np.ptp(columns) if lon else 0)
+    between = float(np.ptp(columns)) if lon else 0.0
+    spacing = variable.attrs.get("GRIB_iDirectionIncrementInDegrees", between)
     if variable.attrs.get("GRIB_marsClass") == "l5" or np.isclose(
         spacing, _ERA5_LAND_DEGREES, atol=1e-3
     ):

@@ -77,7 +77,7 @@ def _reply(url: str, query: str, name: str) -> xr.Dataset:
     try:
         with xr.open_dataset(io.BytesIO(content), engine="scipy", **AS_STORED) as opened:
             reply = opened.load()
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         reply = xr.Dataset()
     if name not in reply.variables:
         raise transfer.PassingError(

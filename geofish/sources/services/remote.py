@@ -93,7 +93,7 @@ def as_passing(label: str, read: Reader, window: Window) -> np.ndarray:
     """A guard for libraries that report a failed transfer as a failure to decode."""
     try:
         return read(window)
-    except (ServiceError, InputError):
+    except ServiceError, InputError:
         raise
     except (OSError, RuntimeError, ValueError) as error:
         raise PassingError(f"A read from {label} failed ({type(error).__name__}).") from None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -26,7 +26,6 @@ AT_ONCE = 4
 PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _PIECE = 1 << 16
 
-Result = TypeVar("Result")
 _local = threading.local()
 
 
@@ -56,7 +55,7 @@ def report(share: float) -> None:
     getattr(_local, "report", lambda share: None)(share)
 
 
-def in_parallel(description: str, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+def in_parallel[Result](description: str, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """Run a few jobs at a time under one progress bar. The first failure stops the others."""
     shares, given_up = [0.0] * len(jobs), threading.Event()
 
@@ -81,7 +80,7 @@ def in_parallel(description: str, jobs: Sequence[Callable[[], Result]]) -> list[
     return [future.result() for future in futures]
 
 
-def with_retries(attempt: Callable[[], Result]) -> Result:
+def with_retries[Result](attempt: Callable[[], Result]) -> Result:
     for seconds in WAITS:
         try:
             return attempt()
