@@ -47,7 +47,11 @@ def write_ocean(path, steps, lat, lon, *, daily=False, **storage):
     is_land = np.sin(x / 7) * np.cos(y / 5) + 0.2 * np.sin(x * 1.3 + y) > 0.45
     mean = 28 - 24 * np.sin(np.radians(y)) ** 2 + np.sin(x / 9) + generator.normal(0, 0.3, y.shape)
     unit = "D" if daily else "M"
-    days = (np.datetime64("1920-01", unit) + np.arange(steps)).astype("datetime64[D]").astype(int)
+    days = (
+        (np.datetime64("1920-01", unit) + np.arange(steps).astype(f"m8[{unit}]"))
+        .astype("datetime64[D]")
+        .astype(int)
+    )
     with netCDF4.Dataset(path, "w") as file:
         axes = {"time": days, "lat": lat, "lon": lon}
         units = {"time": "days since 1970-01-01", "lat": "degrees_north", "lon": "degrees_east"}

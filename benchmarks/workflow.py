@@ -36,7 +36,8 @@ def write_study(folder, years, rows):
     write_ocean(folder / "sst.nc", 12 * years, lat, lon)
     generator = np.random.default_rng(0)
     logbook = {
-        "date": np.datetime64("1920-01-01") + generator.integers(0, 365 * years, rows),
+        "date": np.datetime64("1920-01-01")
+        + generator.integers(0, 365 * years, rows).astype("m8[D]"),
         "lat": generator.uniform(-40, 0, rows).round(3),
         "lon": generator.uniform(150, 210, rows).round(3),
         "hooks": generator.integers(500, 3000, rows),

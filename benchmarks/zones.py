@@ -169,7 +169,8 @@ def reading(folder, data):
         (1_000_000, "parquet"),
     ):
         logbook = {
-            "date": np.datetime64("2000-01-01") + generator.integers(0, 7000, count),
+            "date": np.datetime64("2000-01-01")
+            + generator.integers(0, 7000, count).astype("m8[D]"),
             "lat": generator.uniform(-40, 0, count).round(3),
             "lon": generator.uniform(150, 210, count).round(3),
             "hooks": generator.integers(500, 3000, count),

@@ -15,6 +15,7 @@ _PUBLIC = {
         "UnitsError",
         "ServiceError",
         "CredentialsError",
+        "ClusterError",
         "MissingExtraError",
     ),
     "core.feature": ("Feature",),

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +29,22 @@ Data = Annotated[
     Path | None,
     typer.Option(help="Where the recipe's relative paths start; its folder by default."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(help="Run on a dask cluster: its scheduler's address, or its scheduler file."),
+]
+Stores = Annotated[
+    str | None,
+    typer.Option(help="Keep the cube and the maps under s3://BUCKET/PREFIX, not in --out."),
+]
+
+
+def _on(scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is None:
+        return nullcontext()
+    from geofish.core.cluster import connected
+
+    return connected(scheduler)
 
 
 def _show_version(wanted: bool) -> None:
@@ -79,29 +96,42 @@ def check(recipe: Recipe, data: Data = None) -> None:
 
 
 @app.command()
-def run(recipe: Recipe, out: Out = None, data: Data = None) -> None:
+def run(
+    recipe: Recipe,
+    out: Out = None,
+    data: Data = None,
+    stores: Stores = None,
+    scheduler: Scheduler = None,
+) -> None:
     """Run a recipe: cube, models, maps, scenarios and report."""
-    with for_a_person():
-        _show_results(geofish.run(recipe, out, data=data))
+    with for_a_person(), _on(scheduler):
+        _show_results(geofish.run(recipe, out, data=data, stores=stores))
 
 
 @app.command()
-def cube(recipe: Recipe, out: Out = None, data: Data = None) -> None:
+def cube(
+    recipe: Recipe,
+    out: Out = None,
+    data: Data = None,
+    stores: Stores = None,
+    scheduler: Scheduler = None,
+) -> None:
     """Build a recipe's cube alone."""
     from geofish.study.runner import run_cube
 
-    with for_a_person():
-        typer.echo(f"Cube: {run_cube(recipe, out, data=data)}")
+    with for_a_person(), _on(scheduler):
+        typer.echo(f"Cube: {run_cube(recipe, out, data=data, stores=stores)}")
 
 
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="A saved model.")],
-    cube: Annotated[Path, typer.Argument(help="A cube with the model's variables.")],
-    out: Annotated[Path, typer.Option(help="The maps: a name ending in .zarr, .nc or .tif.")],
+    cube: Annotated[str, typer.Argument(help="A cube with the model's variables.")],
+    out: Annotated[str, typer.Option(help="The maps: a name ending in .zarr, .nc or .tif.")],
+    scheduler: Scheduler = None,
 ) -> None:
-    """Apply a saved model to a cube."""
-    with for_a_person():
+    """Apply a saved model to a cube. A cube or .zarr maps may be on s3://."""
+    with for_a_person(), _on(scheduler):
         maps = geofish.project(geofish.load_model(model), geofish.open_cube(cube))
         geofish.write_maps(maps.drop_vars("change").isel(scenario=0, drop=True), out)
     typer.echo(f"Maps: {out}")

@@ -41,6 +41,10 @@ class CredentialsError(ServiceError):
     """A service's login is missing or wrong."""
 
 
+class ClusterError(GeofishError):
+    """A dask cluster cannot be reached, is lost, or cannot run the work."""
+
+
 class MissingExtraError(GeofishError, ImportError):
     """An optional library is needed, and is not installed."""
 

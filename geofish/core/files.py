@@ -145,7 +145,7 @@ def write_json(path: Path, content: Any) -> None:
         temporary.write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Any) -> Any:
     """The content of one of geofish's own lists; empty if there is none yet."""
     try:
         return json.loads(path.read_bytes())

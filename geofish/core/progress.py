@@ -36,7 +36,11 @@ def compute(description: str, *collections: Any) -> tuple[Any, ...]:
     import dask
     from dask.callbacks import Callback
 
+    from geofish.core import cluster
+
     with track(description) as update:
+        if cluster.current_client():
+            return cluster.compute(collections, update)
 
         def report(key: Any, result: Any, graph: Any, state: dict, worker: Any) -> None:
             done = len(state["finished"])

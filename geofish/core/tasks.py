@@ -21,6 +21,11 @@ def array_of_tasks(
     return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
 
+def shared(name: str, value: Any) -> Any:
+    """A value for many tasks to refer to. Held by each, it would travel to a worker with each."""
+    return DataNode(name, value)
+
+
 def computed_after(array: da.Array, awaited: Sequence[da.Array]) -> da.Array:
     """The same values from tasks of their own, none of which starts before `awaited` is there.
 

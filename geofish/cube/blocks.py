@@ -4,21 +4,23 @@ A block is one chunk along every axis but latitude and longitude, and the whole 
 Its key names its content, so a finished block serves wherever that content is wanted again.
 """
 
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import ceil, prod
 from pathlib import Path
+from typing import Any
 
 import dask.array as da
+import google_crc32c
 import numpy as np
 import xarray as xr
-import zarr
 from dask.task_spec import Task, TaskRef
+from numcodecs import Blosc
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from geofish.core.files import digest, link_or_copy
+from geofish.core.buckets import Place
+from geofish.core.files import atomic_file, digest
 from geofish.core.steps import CYCLES, time_step
 from geofish.core.tasks import array_of_tasks
 
@@ -28,6 +30,7 @@ CELLS_IN_A_CHUNK = 1_000_000
 MOST_STEPS_IN_A_CHUNK = {"day": 128, "month": 12, "quarter": 4, "year": 1}
 TILED = ("lat", "lon")
 CODECS = (BloscCodec(cname="lz4", clevel=3, shuffle="shuffle", typesize=4), Crc32cCodec())
+CHECKSUM_BYTES = 4
 
 # What a variable's values depend on, given the block's labels along its untiled axes.
 Identity = Callable[[dict[str, np.ndarray]], object]
@@ -40,16 +43,15 @@ class Block:
     tiles: tuple[int, ...]
     key: str
 
-    def files_in_store(self, store: Path) -> list[Path]:
-        return self._files(store / self.variable, self.index)
+    def files_in_store(self, store: Place) -> list[Any]:
+        return [
+            store.joinpath(self.variable, "c", *map(str, (*self.index, *tile)))
+            for tile in np.ndindex(*self.tiles)
+        ]
 
-    def files_apart(self, folder: Path) -> list[Path]:
-        """Where the block waits, as a zarr array of its own, until the store is put together."""
-        return self._files(folder / self.key, (0,) * len(self.index))
-
-    def _files(self, array: Path, index: tuple[int, ...]) -> list[Path]:
-        tiles = product(*(range(count) for count in self.tiles))
-        return [array.joinpath("c", *map(str, (*index, *tile))) for tile in tiles]
+    def files_apart(self, folder: Place) -> list[Any]:
+        """Where the block's chunks wait until the store is put together."""
+        return [folder / f"{self.key}-{number}" for number in range(prod(self.tiles))]
 
 
 def chunk_shape(field: xr.DataArray) -> tuple[int, ...]:
@@ -82,7 +84,7 @@ def blocks_of(field: xr.DataArray, identity: Identity) -> Iterator[Block]:
         )
 
 
-def block_writes(field: xr.DataArray, blocks: list[Block], folder: Path) -> da.Array:
+def block_writes(field: xr.DataArray, blocks: list[Block], folder: Place) -> da.Array:
     """A lazy array whose computation writes `blocks` into `folder`."""
     chunks = chunk_shape(field)
     whole_maps = tuple(-1 if dim in TILED else n for dim, n in zip(field.dims, chunks, strict=True))
@@ -91,28 +93,28 @@ def block_writes(field: xr.DataArray, blocks: list[Block], folder: Path) -> da.A
     tasks = []
     for number, block in enumerate(blocks):
         values = TaskRef((array.name, *block.index, *[0] * len(block.tiles)))
-        tasks.append(Task((name, number), _write_block, values, chunks, folder / block.key))
+        tasks.append(Task((name, number), _write_block, values, chunks, block.files_apart(folder)))
     return array_of_tasks(name, tasks, ((1,) * len(blocks),), [array], bool)
 
 
-def link_block(sources: list[Path], targets: list[Path]) -> None:
-    for source, target in zip(sources, targets, strict=True):
-        link_or_copy(source, target)
-
-
-def _write_block(values: np.ndarray, chunks: tuple[int, ...], target: Path) -> np.ndarray:
-    """The folder gets its name last, so a block that has its name is whole."""
-    unfinished = target.with_name(f"unfinished-{uuid.uuid4().hex}")
-    array = zarr.create_array(
-        unfinished,
-        shape=values.shape,
-        chunks=chunks,
-        dtype=np.float32,
-        fill_value=np.nan,
-        compressors=CODECS,
-        zarr_format=3,
-        config={"write_empty_chunks": True},
-    )
-    array[...] = values
-    unfinished.rename(target)
+def _write_block(values: np.ndarray, chunks: tuple[int, ...], files: list[Place]) -> np.ndarray:
+    """Each chunk appears whole or not at all, so a cluster may run this twice."""
+    corners = product(*(range(0, n, size) for n, size in zip(values.shape, chunks, strict=True)))
+    for corner, file in zip(corners, files, strict=True):
+        window: Any = [slice(at, at + size) for at, size in zip(corner, chunks, strict=True)]
+        content = _packed(values[*window, ...], chunks)
+        if isinstance(file, Path):
+            with atomic_file(file) as temporary:
+                temporary.write_bytes(content)
+        else:
+            file.write_bytes(content)
     return np.ones(1, bool)
+
+
+def _packed(values: np.ndarray, chunks: tuple[int, ...]) -> bytes:
+    """As zarr does with `CODECS`, but on this thread, and not through its one event loop."""
+    if values.shape != chunks:
+        lacking = [(0, size - n) for n, size in zip(values.shape, chunks, strict=True)]
+        values = np.pad(values, lacking, constant_values=np.nan)
+    body = Blosc("lz4", 3, Blosc.SHUFFLE).encode(np.ascontiguousarray(values, "<f4"))
+    return body + google_crc32c.value(body).to_bytes(CHECKSUM_BYTES, "little")

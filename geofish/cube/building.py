@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from geofish.core.buckets import Place, place
 from geofish.core.errors import GeofishError, InputError, require_type
 from geofish.core.files import PathLike, code_digest, digest, input_stamp
 from geofish.core.grid import Grid
@@ -85,15 +86,15 @@ class CubePlan:
             variables[name] = _Planned(dataset, _remote_identity(remote, stamps), [])
         return replace(self, variables=variables, remote={})
 
-    def write(self, path: Path, reuse: Path | None = None) -> xr.Dataset:
+    def write(self, path: Place, reuse: Place | None = None) -> xr.Dataset:
         require_replaceable(path, "cube")
         self.require_access()
-        with writing(path):
+        with writing(path) as shelf:
             plan = self.fetched()
             identities = {
                 str(name): own.identity for own in plan.variables.values() for name in own.dataset
             }
-            write_store(plan.dataset, path, identities, kind="cube", reuse=reuse)
+            write_store(plan.dataset, shelf, identities, kind="cube", reuse=reuse)
         return open_store(path)
 
 
@@ -105,12 +106,12 @@ def build_cube(
     *,
     catalogs: Iterable[PathLike] = (),
 ) -> xr.Dataset:
-    """Build a cube at `path` from files and catalog sources, and open it.
+    """Build a cube at `path` (or `s3://BUCKET/NAME`) from files and catalog sources, and open it.
 
     `variables` is as in a recipe, such as ``{"t150": {"source": "glorys", "variable":
     "temperature", "depth": 150}}``. Calling it again does only what has changed.
     """
-    return plan_cube(grid, period, variables, catalogs).write(Path(path).expanduser().resolve())
+    return plan_cube(grid, period, variables, catalogs).write(place(path))
 
 
 def fetch(

@@ -1,6 +1,5 @@
 """Reading a stored variable chunk by chunk, with errors that name its store."""
 
-from pathlib import Path
 from typing import Any
 
 import google_crc32c
@@ -9,9 +8,9 @@ import xarray as xr
 from numcodecs import blosc
 
 from geofish.core.errors import StoreError
-from geofish.core.files import MANIFEST, output_stamp, read_json
-
-_CHECKSUM_BYTES = 4
+from geofish.core.files import read_json
+from geofish.cube.blocks import CHECKSUM_BYTES
+from geofish.cube.shelves.choosing import Shelf
 
 
 class ChunkReader:
@@ -21,11 +20,11 @@ class ChunkReader:
     own codecs are unpacked here, on dask's threads.
     """
 
-    def __init__(self, variable: xr.Variable, name: str, path: Path) -> None:
-        self.variable, self.name, self.path = variable, name, path
+    def __init__(self, variable: xr.Variable, name: str, shelf: Shelf, version: str) -> None:
+        self.variable, self.name, self.path = variable, name, shelf.path
         self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
-        self._stamp, self._chunk = output_stamp([path / MANIFEST]), variable.encoding["chunks"]
-        about = read_json(path / name / "zarr.json")
+        self._shelf, self._version, self._chunk = shelf, version, variable.encoding["chunks"]
+        about = read_json(self.path / name / "zarr.json")
         codecs = [
             (c["name"], c.get("configuration", {}).get("endian")) for c in about.get("codecs", ())
         ]
@@ -40,7 +39,7 @@ class ChunkReader:
                 f"A chunk of '{self.name}' in {self.path} is damaged ({error}). "
                 "Delete the store and build it again."
             ) from error
-        if output_stamp([self.path / MANIFEST]) != self._stamp:
+        if self._shelf.version() != self._version:
             raise StoreError(f"{self.path} has been rewritten since it was opened. Open it again.")
         return values
 
@@ -51,10 +50,13 @@ class ChunkReader:
         spans = [range(*part.indices(size)) for part, size in zip(key, self.shape, strict=True)]
         places = [divmod(span.start, size) for span, size in zip(spans, self._chunk, strict=True)]
         file = self.path.joinpath(self.name, "c", *(str(number) for number, _ in places))
-        if any(span.step != 1 for span in spans) or not file.is_file():
+        if any(span.step != 1 for span in spans):
             return None
-        content = file.read_bytes()
-        body, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+        try:
+            content = file.read_bytes()
+        except FileNotFoundError:
+            return None
+        body, checksum = content[:-CHECKSUM_BYTES], content[-CHECKSUM_BYTES:]
         if not body or google_crc32c.value(body) != int.from_bytes(checksum, "little"):
             raise ValueError("its checksum does not match")
         values = np.empty(self._chunk, self.dtype)

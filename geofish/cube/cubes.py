@@ -1,29 +1,28 @@
 """`open_cube` and `write_cube`."""
 
-from pathlib import Path
-
 import numpy as np
 import xarray as xr
 from dask.tokenize import tokenize
 
 from geofish.core.axes import DIMENSION_ORDER, coordinate
+from geofish.core.buckets import Place, S3Path, place
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, StoreError, UnitsError, listing
-from geofish.core.files import MANIFEST, PathLike, existing_path, input_stamp
+from geofish.core.errors import InputError, MissingFileError, UnitsError, listing
+from geofish.core.files import MANIFEST, PathLike, digest, existing_path, read_json
 from geofish.core.steps import step_attributes, time_spans, time_step
 from geofish.core.units import normalise_unit
 from geofish.cube.blocks import Block, Identity, chunk_shape
-from geofish.cube.store import open_store, require_replaceable, work_folder, write_store, writing
+from geofish.cube.store import is_store, open_store, require_replaceable, write_store, writing
 from geofish.sources.fields import list_fields, open_field
 
 
 def open_cube(path: PathLike) -> xr.Dataset:
     """A cube or maps that geofish wrote, or every field of another file, tidy and lazy."""
-    path = Path(path).expanduser()
-    if not path.exists() and work_folder(path.absolute()).exists():
-        raise StoreError(f"{path} is not finished. Run the command again; it resumes.")
-    if (existing_path(path) / MANIFEST).is_file():
-        return open_store(path)
+    if is_store(store := place(path)):
+        return open_store(store)
+    if isinstance(store, S3Path):
+        raise MissingFileError(f"There is no store that geofish wrote at {store}.")
+    path = existing_path(path)
     fields = {name: open_field(path, name) for name in list_fields(path)}
     try:
         return xr.merge(
@@ -40,6 +39,7 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
     """Store a tidy Dataset as zarr, and give it back opened from there.
 
     The write is atomic, and resumes if it was killed and is called again with the same data.
+    `path` may be `s3://BUCKET/NAME`.
 
     Parameters
     ----------
@@ -47,16 +47,16 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
         Add the cube's time steps to those stored, which are not rewritten. A step that is
         already there is replaced. The grid, the variables and their units must be the same.
     """
-    path = Path(path).expanduser().resolve()
-    cube = as_dataset(cube)
-    require_replaceable(path, "cube")
-    with writing(path):
-        stored = open_store(path) if append and (path / MANIFEST).exists() else None
+    store, cube = place(path), as_dataset(cube)
+    require_replaceable(store, "cube")
+    with writing(store) as shelf:
+        manifest = read_json(store / MANIFEST)
+        stored = open_store(store) if append and manifest else None
         cube = _tidy(cube, stored)
-        whole = cube if stored is None else _extended(stored, cube, path)
+        whole = cube if stored is None else _extended(stored, cube, store)
         # dask's name for data from a file need not change with the file. So keys made from it
         # serve to resume a write, but never to pass over what an earlier, finished one stored.
-        generation = input_stamp(path / MANIFEST)
+        generation = digest(manifest)
         identities = {
             str(name): _constant(tokenize(v.data, generation)) for name, v in whole.items()
         }
@@ -64,14 +64,8 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
         def unchanged(block: Block) -> bool:
             return stored is not None and _is_untouched(block, stored, cube, whole)
 
-        write_store(
-            whole,
-            path,
-            identities,
-            kind="cube",
-            unchanged=unchanged,
-        )
-    return open_store(path)
+        write_store(whole, shelf, identities, kind="cube", unchanged=unchanged)
+    return open_store(store)
 
 
 def _constant(token: str) -> Identity:
@@ -98,7 +92,7 @@ def _with_times(cube: xr.Dataset, starts: np.ndarray, step: str) -> xr.Dataset:
     return cube.assign_coords(time=coordinate("time", starts, **step_attributes(starts, step)))
 
 
-def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> xr.Dataset:
+def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Place) -> xr.Dataset:
     _require_compatible(stored, cube, path)
     series = [name for name in stored.data_vars if "time" in stored[name].dims]
     earlier = stored[series].isel(time=~np.isin(stored["time"], cube["time"]))
@@ -115,7 +109,7 @@ def _extended(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> xr.Dataset:
     return _with_times(whole, joined["time"].values, time_step(stored))
 
 
-def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Path) -> None:
+def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Place) -> None:
     if "time" not in stored.dims or "time" not in cube.dims:
         raise InputError(f"Cannot append to {path}: both cubes need a `time` dimension.")
     series = {name for name in stored.data_vars if "time" in stored[name].dims}

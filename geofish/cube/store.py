@@ -1,16 +1,16 @@
 """The zarr store of cubes and maps.
 
 Blocks are written beside the store, each under the key of its content. When all are there, a new
-store is put together from hard links and takes the old one's place. So a reader sees the old
-store or the new, a killed write resumes, and blocks that have not changed are never rewritten.
+store takes the old one's place. So a reader never sees a mixture of the two, a killed write
+resumes, and blocks that have not changed are never rewritten.
 """
 
 import re
-import shutil
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
@@ -19,33 +19,13 @@ import xarray as xr
 from dask.array.core import getter
 
 from geofish.core import progress
+from geofish.core.buckets import Place, place
 from geofish.core.errors import InputError, StoreError, listing
-from geofish.core.files import (
-    BROWSER_LITTER,
-    MANIFEST,
-    digest,
-    exclusive,
-    input_stamp,
-    output_stamp,
-    read_json,
-    remove_folder,
-    replace_folder,
-    restore_folder,
-    write_json,
-)
+from geofish.core.files import BROWSER_LITTER, MANIFEST, digest, read_json
 from geofish.core.lineage import ancillaries_of, main_variables
-from geofish.cube.blocks import (
-    CODECS,
-    TILED,
-    Block,
-    Identity,
-    block_writes,
-    blocks_of,
-    chunk_shape,
-    link_block,
-)
+from geofish.cube.blocks import CODECS, TILED, Block, Identity, block_writes, blocks_of, chunk_shape
 from geofish.cube.chunk_reader import ChunkReader
-from geofish.sources.chunks import zarr_store
+from geofish.cube.shelves.choosing import Shelf, shelf_of
 
 FORMAT_VERSION = 1
 # Fixed, so that times added later can never be rounded to the units of the first.
@@ -56,55 +36,44 @@ TIME_ENCODING = {
 }
 
 
-def work_folder(path: Path) -> Path:
-    return path.with_name(f".{path.name}.geofish-work")
-
-
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: Place) -> Iterator[Shelf]:
     """Hold the store at `path`. Its finished blocks are kept for a rerun unless all goes well."""
-    work = work_folder(path)
-    with exclusive(work / "lock", path):
-        restore_folder(path, work / "old")
-        try:
-            yield
-        except Exception:
-            if not any((work / "blocks").glob("[0-9a-f]*")) and not (work / "old").exists():
-                shutil.rmtree(work, ignore_errors=True)
-            raise
-        # Windows keeps the lock's own file until it is released; that one does no harm.
-        shutil.rmtree(work, ignore_errors=True)
+    shelf = shelf_of(path)
+    with shelf.held():
+        yield shelf
 
 
 def write_store(
     dataset: xr.Dataset,
-    path: Path,
+    shelf: Shelf,
     identities: Mapping[str, Identity],
     *,
     kind: str,
-    reuse: Path | None = None,
+    reuse: Place | None = None,
     unchanged: Callable[[Block], bool] = lambda block: False,
 ) -> None:
-    """Write `dataset`, computing only the blocks that neither `path` nor `reuse` already holds.
+    """Write `dataset`, computing only the blocks that neither the store nor `reuse` already holds.
 
     `kind` (cube, maps of a run, or predictions) keeps one sort of output from replacing the other.
-    Blocks that are `unchanged` keep the key that they have at the same place in `path`.
-    Call it inside `writing(path)`.
+    Blocks that are `unchanged` keep the key that they have at the same place in the store.
+    `shelf` is what `writing` gives.
     """
+    path = shelf.path
     require_replaceable(path, kind)
     dataset = _storable(dataset)
-    apart, new = work_folder(path) / "blocks", work_folder(path) / "new"
     blocks = [b for name, field in dataset.items() for b in blocks_of(field, identities[str(name)])]
     listed = read_json(path / MANIFEST).get("blocks", {})
     kept = {(variable, tuple(index)): key for key, (variable, index, _) in listed.items()}
     blocks = [replace(b, key=kept[b.variable, b.index]) if unchanged(b) else b for b in blocks]
-    found = _reusable(blocks, [store for store in (path, reuse) if store])
+    found = _reusable(blocks, dict.fromkeys((path, reuse or path)))
+    sources = {b: found.get(b.key) or b.files_apart(shelf.apart) for b in blocks}
 
-    pending = [b for b in blocks if b.key not in found and not (apart / b.key).exists()]
-    names = dict.fromkeys(block.variable for block in pending)
+    waiting = shelf.waiting()
+    pending = [b for b in blocks if b.key not in found and not waiting.issuperset(sources[b])]
     writes = {
-        name: block_writes(dataset[name], [b for b in pending if b.variable == name], apart)
-        for name in names
+        name: block_writes(dataset[name], [b for b in pending if b.variable == name], shelf.apart)
+        for name in dict.fromkeys(block.variable for block in pending)
     }
     # Maps share their predictions. A cube's variables go one by one: a series and its climatology,
     # computed together, would want the same chunks in different orders and pile them up.
@@ -116,22 +85,22 @@ def write_store(
     elif writes:
         progress.compute("Predicting", *writes.values())
 
-    remove_folder(new)
-    _write_skeleton(dataset, new)
-    listed = {}
-    for block in blocks:
-        files = block.files_in_store(new)
-        link_block(found.get(block.key) or block.files_apart(apart), files)
-        listed[block.key] = [block.variable, block.index, output_stamp(files)]
-    arrays = sorted(map(str, dataset.variables))
-    manifest = {"format": FORMAT_VERSION, "kind": kind, "arrays": arrays, "blocks": listed}
-    write_json(new / MANIFEST, manifest)
-    replace_folder(new, path, work_folder(path) / "old")
+    if pending and not shelf.waiting() >= {file for block in pending for file in sources[block]}:
+        raise StoreError(
+            f"What the workers wrote is not in {shelf.work}. Choose a place that they share with "
+            "this machine: a common file system, or one S3 endpoint."
+        )
+    manifest = {
+        "format": FORMAT_VERSION,
+        "kind": kind,
+        "arrays": sorted(map(str, dataset.variables)),
+    }
+    shelf.replace(partial(_write_skeleton, dataset), sources, manifest)
 
 
-def require_replaceable(path: Path, kind: str) -> None:
+def require_replaceable(path: Place, kind: str) -> None:
     """Refuse a path that holds anything but a store of this kind, as geofish left it."""
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+    if not (names := shelf_of(path).names()):
         return
     manifest = read_json(path / MANIFEST)
     if manifest.get("kind") != kind:
@@ -140,28 +109,39 @@ def require_replaceable(path: Path, kind: str) -> None:
             "Move it away, or choose another place."
         )
     _require_known_format(manifest, path)
-    own = {*manifest["arrays"], MANIFEST, "zarr.json", *BROWSER_LITTER}
-    if foreign := sorted(entry.name for entry in path.iterdir() if entry.name not in own):
+    if foreign := sorted(
+        set(names) - {*manifest["arrays"], MANIFEST, "zarr.json", *BROWSER_LITTER}
+    ):
         raise StoreError(
             f"{path} holds {listing(foreign)}, which geofish did not write and would be lost. "
             "Move that out of the store, or choose another place."
         )
 
 
-def open_store(path: Path) -> xr.Dataset:
+def is_store(path: Place) -> bool:
+    """Whether geofish wrote a store there; an error if it began one and did not finish."""
+    shelf, manifest = shelf_of(path), read_json(path / MANIFEST)
+    if manifest.get("unfinished") or (not manifest and shelf.is_begun() and not shelf.names()):
+        raise StoreError(f"{path} is not finished. Run the command again; it resumes.")
+    return bool(manifest)
+
+
+def open_store(path: Place) -> xr.Dataset:
     """A store that geofish wrote, lazily. Reading a chunk that has been lost is an error."""
-    _require_known_format(read_json(path / MANIFEST), path)
+    shelf = shelf_of(place(path))
+    version, manifest = shelf.version(), read_json(path / MANIFEST)
+    _require_known_format(manifest, path)
     try:
         dataset = xr.open_dataset(
-            zarr_store(path), engine="zarr", consolidated=True, mask_and_scale=False, cache=False
+            shelf.for_zarr(), engine="zarr", consolidated=True, mask_and_scale=False, cache=False
         )
     except (OSError, ValueError, KeyError) as error:
         raise StoreError(f"{path} is damaged ({error}). Build it again.") from None
-    token = input_stamp(path / MANIFEST)
+    token = digest(shelf.path, version, manifest)
     for name, field in dataset.data_vars.items():
         field.attrs.pop("_FillValue", None)
         chunks = field.encoding["chunks"]
-        reader = ChunkReader(field.variable, str(name), path.resolve())
+        reader = ChunkReader(field.variable, str(name), shelf, version)
         meta = np.empty((0,) * field.ndim, np.float32)
         data = da.from_array(
             reader, chunks, name=f"store-{name}-{token}", getitem=getter, meta=meta
@@ -170,13 +150,13 @@ def open_store(path: Path) -> xr.Dataset:
     return dataset.drop_encoding()
 
 
-def content_key(path: Path, variables: list[str]) -> str:
+def content_key(path: Place, variables: list[str]) -> str:
     """Changes whenever the values of these variables in a store may have."""
     blocks = read_json(path / MANIFEST)["blocks"]
     return digest(sorted(key for key, (variable, _, _) in blocks.items() if variable in variables))
 
 
-def _require_known_format(manifest: dict, path: Path) -> None:
+def _require_known_format(manifest: dict, path: Place) -> None:
     if manifest.get("format") != FORMAT_VERSION:
         raise StoreError(
             f"{path} has format {manifest.get('format')}, and this geofish reads format "
@@ -184,14 +164,14 @@ def _require_known_format(manifest: dict, path: Path) -> None:
         )
 
 
-def _reusable(blocks: list[Block], stores: list[Path]) -> dict[str, list[Path]]:
+def _reusable(blocks: list[Block], stores: Iterable[Place]) -> dict[str, list[Place]]:
     found = {}
     for store in stores:
-        listed = read_json(store / MANIFEST).get("blocks", {})
+        listed, stamp_of = read_json(store / MANIFEST).get("blocks", {}), shelf_of(store).stamps()
         for block in [block for block in blocks if block.key in listed]:
             variable, index, stamp = listed[block.key]
             files = Block(variable, tuple(index), block.tiles, block.key).files_in_store(store)
-            if output_stamp(files) == stamp:
+            if stamp_of(files) == stamp:
                 found[block.key] = files
     return found
 

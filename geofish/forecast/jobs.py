@@ -11,6 +11,7 @@ import dask
 from dask.system import CPU_COUNT
 
 from geofish.core import progress
+from geofish.core.cluster import current_client
 from geofish.core.files import code_digest, digest, digest_of_arrays, read_json, write_json
 from geofish.forecast.panels import Series
 
@@ -78,7 +79,7 @@ class Jobs:
 def workers_for(fits: int, workers: int | None) -> Iterator[None]:
     """Processes, since small fits spend their time in Python; or a dask client, if one is open."""
     workers = workers or (CPU_COUNT if fits >= _FITS_WORTH_WORKERS else 1)
-    if dask.config.get("scheduler", None) == "dask.distributed":
+    if current_client():
         yield
     elif workers == 1:
         with dask.config.set(scheduler="synchronous"):

@@ -11,7 +11,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task
 from dask.tokenize import tokenize
 
-from geofish.core.tasks import array_of_tasks
+from geofish.core.tasks import array_of_tasks, shared
 from geofish.maps.layers import Layers
 from geofish.model.fitted import Model
 from geofish.model.inputs import feature_matrix, require_unit
@@ -57,12 +57,15 @@ def on_cells(
     template, sizes = layers.template, tuple(map(len, labels.values()))
     inputs = [*layers.features, *([] if layers.sea is None else [layers.sea])]
     name = f"cells-{tokenize(token, [layer.token for layer in inputs], template.chunks)}"
-    tasks = []
+    carried = shared(f"function-{tokenize(token)}", function)
+    tasks = [carried]
     for index in np.ndindex(template.data.numblocks):
         blocks = (layer.block(index) for layer in inputs)
         key = (name, *[0] * len(sizes), *index)
         shape = (*sizes, *(own[i] for own, i in zip(template.data.chunks, index, strict=True)))
-        tasks.append(Task(key, _apply, function, len(layers.features), len(sizes), shape, *blocks))
+        tasks.append(
+            Task(key, _apply, carried.ref(), len(layers.features), len(sizes), shape, *blocks)
+        )
     chunks = (*((size,) for size in sizes), *template.data.chunks)
     data = array_of_tasks(name, tasks, chunks, [layer.array for layer in inputs])
     maps = xr.DataArray(data, {**labels, **template.coords}, (*labels, *template.dims))

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, NamedTuple
 
+import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
@@ -70,16 +71,19 @@ def tallied(values: Any, reference: Any, novel: Any, threshold: float, plane: Pl
         for own in (values, reference, *([] if novel is None else [novel]))
     ]
     size = (1 + plane.zones.shape[0]) * len(SUMS) + sum(map(len, plane.areas()))
-    function = partial(_of_block, float(np.float32(threshold)), plane, size)
+    function = partial(_of_block, float(np.float32(threshold)), size)
     meta = np.empty((0,) * values.ndim)
-    return da.map_blocks(function, *arrays, chunks=(*chunks[:-2], (2,), (size,)), meta=meta)
+    carried = dask.delayed(plane, traverse=False)
+    return da.map_blocks(
+        function, carried, *arrays, chunks=(*chunks[:-2], (2,), (size,)), meta=meta
+    )
 
 
 def _split(length: int, most: int) -> list[int]:
     return [min(most, length - start) for start in range(0, length, most)]
 
 
-def _of_block(threshold: float, plane: Plane, size: int, *blocks: np.ndarray) -> np.ndarray:
+def _of_block(threshold: float, size: int, plane: Plane, *blocks: np.ndarray) -> np.ndarray:
     zones = plane.zones
     cells = zones.indptr.astype(np.int64), zones.indices.astype(np.int64), zones.data
     shape = blocks[0].shape

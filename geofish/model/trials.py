@@ -61,6 +61,7 @@ class Trials:
         self.fits = dict(
             zip(jobs, in_parallel(self._fit, jobs, CPU_COUNT, "Fitting models"), strict=True)
         )
+        self.trained.clear()
         self.models = {name: self.fits[name, _FINAL, ()].model for name in self.names}
         self.selected = self._best(
             "validation", {k: (k,) for k in design.schemes["validation"].scored}
@@ -182,7 +183,7 @@ class Trials:
             )
         training, model = self._training_rows(split, left_out), None
         if name not in BASELINES:
-            model = self.trained.pop((name, split, left_out), None) or self._trained(
+            model = self.trained.get((name, split, left_out)) or self._trained(
                 name, split, left_out
             )
 

@@ -11,7 +11,7 @@ from dask.task_spec import Task, TaskRef
 from scipy.sparse import csr_array
 
 from geofish.core import progress
-from geofish.core.tasks import array_of_tasks
+from geofish.core.tasks import array_of_tasks, shared
 from geofish.spatial.kernels import Rows, sums_over_footprints
 from geofish.spatial.weights import entries_of_rows
 
@@ -44,39 +44,42 @@ def over_blocks(
     owners: np.ndarray,
     blocks: np.ndarray,
     by_owner: Sequence[np.ndarray],
-    shared: tuple,
+    common: tuple,
     description: str,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Two numbers for each pair of an owner and a block, and the owners in that order.
 
-    `kernel` gets a block, its first index, its owners' rows of each of `by_owner`, and `shared`.
+    `kernel` gets a block, its first index, its owners' rows of each of `by_owner`, and `common`.
     """
 
-    def task(corner: np.ndarray, group: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    def task(corner: np.ndarray, group: np.ndarray) -> Callable[[tuple, np.ndarray], np.ndarray]:
         rows = [values.take(group, axis=0) for values in by_owner]
-        return partial(_on_block, kernel, (corner, *rows, *shared))
+        return partial(_on_block, kernel, (corner, *rows))
 
     if len(owners) == 0:
         return owners, np.zeros((2, 0))
     if not isinstance(array, da.Array):
-        return owners, task(np.zeros(3, np.int64), owners)(array)
+        return owners, task(np.zeros(3, np.int64), owners)(common, array)
     order = np.argsort(blocks.astype(np.min_scalar_type(array.npartitions)), kind="stable")
     owners, blocks = owners[order], blocks[order]
     starts = np.flatnonzero(np.diff(blocks, prepend=-1))
     edges, groups = _edges(array), np.split(owners, starts[1:])
-    name, tasks = f"footprints-{uuid.uuid4().hex}", []
+    name = f"footprints-{uuid.uuid4().hex}"
+    tasks = [shared(f"common-{name}", common)]
     for number, (flat_index, group) in enumerate(zip(blocks[starts], groups, strict=True)):
         index = [int(i) for i in np.unravel_index(flat_index, array.numblocks)]
         corner = np.array([edge[i] for edge, i in zip(edges, index, strict=True)])
         block = TaskRef((array.name, *index))
-        tasks.append(Task((name, 0, number), task(corner, group), block))
+        tasks.append(Task((name, 0, number), task(corner, group), tasks[0].ref(), block))
     chunks = ((2,), tuple(len(group) for group in groups))
     (numbers,) = progress.compute(description, array_of_tasks(name, tasks, chunks, [array], float))
     return owners, numbers
 
 
-def _on_block(kernel: Callable[..., np.ndarray], arguments: tuple, block: np.ndarray) -> np.ndarray:
-    return kernel(np.ascontiguousarray(block, np.float32), *arguments)
+def _on_block(
+    kernel: Callable[..., np.ndarray], own: tuple, common: tuple, block: np.ndarray
+) -> np.ndarray:
+    return kernel(np.ascontiguousarray(block, np.float32), *own, *common)
 
 
 def blocks_touched(

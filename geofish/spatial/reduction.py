@@ -15,7 +15,7 @@ from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 from scipy.sparse import csr_array
 
-from geofish.core.tasks import array_of_tasks
+from geofish.core.tasks import array_of_tasks, shared
 from geofish.spatial.kernels import (
     WEIGHT_TOLERANCE,
     Rows,
@@ -37,7 +37,7 @@ class _Band(NamedTuple):
     """A run of targets along one axis, with its weights on each source chunk that it touches."""
 
     size: int
-    by_chunk: dict[int, Rows]
+    by_chunk: dict[int, Rows | TaskRef]
 
 
 def weighted_mean(
@@ -68,7 +68,7 @@ def weighted_mean(
         tuple(band.size for band in bands[axis]) if axis in bands else sizes
         for axis, sizes in enumerate(array.chunks)
     )
-    tasks: list[Task] = []
+    tasks = _share_rows(bands, name, prod(map(len, chunks)))
     for index in product(*(range(len(sizes)) for sizes in chunks)):
         touching = {axis: bands[axis][index[axis]] for axis in bands}
         tasks += _block_tasks((name, *index), array.name, touching, min_valid, result)
@@ -136,9 +136,20 @@ def _bands(matrix: csr_array, cuts: np.ndarray, chunks: tuple[int, ...]) -> list
     for start, stop in pairwise(cuts.tolist()):
         rows = matrix[start:stop]
         touched = chunks_touched(rows, edges)
-        by_chunk = {chunk: Rows.of(rows[:, edges[chunk] : edges[chunk + 1]]) for chunk in touched}
+        by_chunk: Any = {n: Rows.of(rows[:, edges[n] : edges[n + 1]]) for n in touched}
         bands.append(_Band(stop - start, by_chunk))
     return bands
+
+
+def _share_rows(bands: dict[int, list[_Band]], name: str, blocks: int) -> list[Task]:
+    """Put references in place of the weights that several blocks use; gives what they refer to."""
+    nodes: list[Any] = []
+    for axis in [axis for axis, own in bands.items() if len(own) < blocks]:
+        for band in bands[axis]:
+            for chunk, rows in band.by_chunk.items():
+                nodes.append(shared(f"weights-{tokenize(name, len(nodes))}", rows))
+                band.by_chunk[chunk] = nodes[-1].ref()
+    return nodes
 
 
 def _block_tasks(
@@ -148,8 +159,8 @@ def _block_tasks(
     for touched in product(*(band.by_chunk for band in bands.values())):
         chunk_of = dict(zip(bands, touched, strict=True))
         index = (chunk_of.get(axis, position) for axis, position in enumerate(key[1:]))
-        rows = {axis: bands[axis].by_chunk[chunk] for axis, chunk in chunk_of.items()}
-        inputs.append((TaskRef((source, *index)), rows))
+        rows = (bands[axis].by_chunk[chunk] for axis, chunk in chunk_of.items())
+        inputs.append((TaskRef((source, *index)), Task(None, _by_axis, tuple(bands), *rows)))
     if len(inputs) == 1:
         return [Task(key, _reduce_whole, *inputs[0], min_valid, result)]
 
@@ -165,6 +176,10 @@ def _block_tasks(
         pairs = [level[start : start + 2] for start in range(0, len(level), 2)]
         level = [add(_merge, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
     return [*tasks, Task(key, _finish, level[0], min_valid, result)]
+
+
+def _by_axis(axes: tuple[int, ...], *rows: Rows) -> dict[int, Rows]:
+    return dict(zip(axes, rows, strict=True))
 
 
 def _reduce(

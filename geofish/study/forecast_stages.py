@@ -47,7 +47,7 @@ def run_forecast(recipe: ForecastRecipe, folder: OutputFolder, key: str) -> list
     with folder.writing():
         datasets = {}
         if plan.cube:
-            cube = plan.cube.write(folder.stores / "cube.zarr", reuse=folder.root / "cube.zarr")
+            cube = plan.cube.write(folder.waiting("cube.zarr"), folder.published("cube.zarr"))
             table = match_zones(
                 table, cube, plan.zones.get("", plan.zones or None), features, partial=True
             )

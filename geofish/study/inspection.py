@@ -14,6 +14,7 @@ from geofish.core.axes import (
     longitude_seam,
     wrap_longitudes,
 )
+from geofish.core.buckets import S3Path, place
 from geofish.core.documents import Section, validated
 from geofish.core.errors import GeofishError, InputError, listing, require_choice
 from geofish.core.files import MANIFEST, find_files
@@ -50,6 +51,8 @@ def inspect_file(
     path: str, variable: str | None = None, species: str | None = None, /, **options: Any
 ) -> list[str]:
     """Lines that describe a field, a table, zones, a cube, maps or a model."""
+    if isinstance(place(path), S3Path):
+        return _describe_store(path)
     files = find_files(path)
     if is_model_file(files[0]) or files[0].suffix == ".geofish":
         is_forecaster = read_archive(files[0], lambda header, _: "panels" in header)
@@ -72,11 +75,7 @@ def inspect_file(
             if species or not _is_index(files[0]):
                 raise
     if (files[0] / MANIFEST).is_file():
-        store = open_cube(files[0])
-        lines = [f"{key}: {value}" for key, value in store.attrs.items()]
-        return lines + [
-            line for field in store.values() for line in describe_field(field, sample=True)
-        ]
+        return _describe_store(str(files[0]))
 
     for key in options:
         require_choice("option", key, OPTION_NAMES)
@@ -108,6 +107,12 @@ def read_options(pairs: list[str]) -> dict[str, Any]:
 
 def _checked(section: type[Section], path: str, options: dict[str, Any]) -> dict[str, Any]:
     return validated(section, {**options, "path": path}, "--option").keys("path")
+
+
+def _describe_store(path: str) -> list[str]:
+    store = open_cube(path)
+    lines = [f"{key}: {value}" for key, value in store.attrs.items()]
+    return lines + [line for field in store.values() for line in describe_field(field, sample=True)]
 
 
 def _describe_zones(path: Path, options: dict[str, Any]) -> list[str]:

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from geofish.core.buckets import Place, S3Path
 from geofish.core.errors import StoreError
 from geofish.core.files import (
+    digest,
     exclusive,
     file_sha256,
     files_in,
@@ -28,14 +30,22 @@ class OutputFolder:
 
     Stores wait in `stores`, where a killed run finds them again; other files in `files`.
     A list beside them holds a hash of each file that geofish has put in the folder.
+    With a `bucket`, each store is written there instead, and replaced as soon as it is complete.
     """
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().resolve()
+    def __init__(self, root: Path, bucket: S3Path | None = None) -> None:
+        self.root, self.bucket = root.expanduser().resolve(), bucket
         self.private = self.root / ".geofish"
         self.stores = self.private / "stores"
         self.files = self.private / "files"
         self._list = self.private / "outputs.json"
+
+    def waiting(self, store: str) -> Place:
+        """Where a run writes this store."""
+        return (self.bucket or self.stores) / store
+
+    def published(self, store: str) -> Place:
+        return (self.bucket or self.root) / store
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse to go on if an output would take the place of someone else's file."""
@@ -49,7 +59,8 @@ class OutputFolder:
             if name in STORES:
                 from geofish.cube.store import require_replaceable
 
-                require_replaceable(path, STORES[name])
+                for store in {path, self.published(name)}:
+                    require_replaceable(store, STORES[name])
             elif path.exists() and not _is_one_of(path, own.get(name, ())):
                 what = (
                     "has been edited since geofish wrote it"
@@ -98,9 +109,9 @@ class OutputFolder:
         )
 
     def _stamp(self, names: Iterable[str]) -> str:
-        return output_stamp(
-            [file for name in (*names, *STORES) for file in files_in(self.root / name)]
-        )
+        files = [file for name in (*names, *STORES) for file in files_in(self.root / name)]
+        stores = [self.bucket / name for name in STORES] if self.bucket else []
+        return digest(output_stamp(files), [sorted(own.objects().values()) for own in stores])
 
 
 def kept(folder: Path, key: str, make: Callable[[Path], Any]) -> Any:

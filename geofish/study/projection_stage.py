@@ -163,7 +163,7 @@ class ProjectionStage:
         )
 
     def _stored(self, maps: xr.Dataset, key: str, scenario_keys: dict[str, Any]) -> xr.Dataset:
-        recipe, path = self.plan.recipe, self.folder.stores / "maps.zarr"
+        recipe, path = self.plan.recipe, self.folder.waiting("maps.zarr")
         common = key, code_digest("scenarios", "maps"), scenario_keys.get(recipe.reference)
 
         def identity(labels: dict[str, np.ndarray]) -> object:
@@ -174,7 +174,7 @@ class ProjectionStage:
 
         maps = self._clipped(maps).assign_attrs(title=recipe.title)
         store_maps(
-            maps, path, identity, kind=STORES["maps.zarr"], reuse=self.folder.root / "maps.zarr"
+            maps, path, identity, kind=STORES["maps.zarr"], reuse=self.folder.published("maps.zarr")
         )
         return top_class(open_store(path))
 

@@ -8,7 +8,8 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from geofish.core.errors import RecipeError
+from geofish.core.buckets import Place, S3Path, place
+from geofish.core.errors import InputError, RecipeError
 from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
 from geofish.study.forecast_recipe import ForecastRecipe
 from geofish.study.index_recipe import IndexRecipe
@@ -35,7 +36,11 @@ class Results:
 
 
 def run(
-    recipe: RecipeLike, out: PathLike | None = None, *, data: PathLike | None = None
+    recipe: RecipeLike,
+    out: PathLike | None = None,
+    *,
+    data: PathLike | None = None,
+    stores: str | None = None,
 ) -> Results:
     """Build the cube, fit and test the models, map the scenarios, and write the report.
 
@@ -50,11 +55,18 @@ def run(
         The output folder; `results/NAME` for a recipe `NAME.yaml` by default.
     data : path, optional
         Where the recipe's relative paths start; its own folder by default.
+    stores : str, optional
+        `s3://BUCKET/PREFIX`, under which to keep the cube and the maps instead of in `out`.
     """
-    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
+    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out, stores)
     stamps = [input_stamp(path) for path in _input_files(checked, folder)]
     key = digest(
-        checked.model_dump(), stamps, code_digest("."), library_versions(), _sources_key(checked)
+        checked.model_dump(),
+        stamps,
+        code_digest("."),
+        library_versions(),
+        _sources_key(checked),
+        folder.bucket,
     )
     summary = folder.finished(key)
     if summary and time.time() < (summary["expires"] or inf):
@@ -74,29 +86,40 @@ def run(
 
 
 def run_cube(
-    recipe: RecipeLike, out: PathLike | None = None, *, data: PathLike | None = None
-) -> Path:
+    recipe: RecipeLike,
+    out: PathLike | None = None,
+    *,
+    data: PathLike | None = None,
+    stores: str | None = None,
+) -> Place:
     """Build a recipe's cube alone, and give its path."""
     from geofish.study.planning import plan_recipe_cube, with_area
 
-    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out)
+    checked, folder = load_recipe(recipe, data), _output_folder(recipe, out, stores)
     _input_files(checked.model_copy(update={"records": [], "scenarios": {}}), folder)
     plan = plan_recipe_cube(with_area(checked)[0])
     plan.require_access()
     folder.require_free(["cube.zarr"])
     with folder.writing():
-        plan.write(folder.root / "cube.zarr")
+        plan.write(folder.published("cube.zarr"))
     if (folder.root / "report.html").exists():
         log.warning(
             "The other results in %s are from an earlier cube; run the recipe to renew them.",
             folder.root,
         )
-    return folder.root / "cube.zarr"
+    return folder.published("cube.zarr")
 
 
-def _output_folder(recipe: RecipeLike, out: PathLike | None) -> OutputFolder:
+def _output_folder(recipe: RecipeLike, out: PathLike | None, stores: str | None) -> OutputFolder:
     name = "study" if isinstance(recipe, Mapping) else Path(recipe).stem
-    return OutputFolder(Path("results", name) if out is None else Path(out))
+    root = place(Path("results", name) if out is None else out)
+    bucket = None if stores is None else place(stores)
+    if isinstance(root, S3Path) or isinstance(bucket, Path):
+        raise InputError(
+            "Expected a folder for --out, which holds the report, and s3://BUCKET/PREFIX for "
+            "--stores, which holds the cube and the maps."
+        )
+    return OutputFolder(root, bucket)
 
 
 def _sources_key(recipe: CubeRecipe) -> list[object]:

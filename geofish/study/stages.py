@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 import geofish
+from geofish.core.buckets import Place
 from geofish.core.errors import listing
 from geofish.core.files import code_digest, digest, write_json
 from geofish.cube.store import content_key
@@ -40,8 +41,8 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         each.require_access()
     folder.require_free([*STORES, *names])
     with folder.writing():
-        cube_path = folder.stores / "cube.zarr"
-        cube = plan.cube.write(cube_path, reuse=folder.root / "cube.zarr")
+        cube_path = folder.waiting("cube.zarr")
+        cube = plan.cube.write(cube_path, reuse=folder.published("cube.zarr"))
 
         fit_key, fit_folder = _fit_key(plan, cube_path), folder.private / "fit"
         fitted = fit_stage.fitted(plan, cube, fit_key, fit_folder)
@@ -128,7 +129,7 @@ def _write_zones(
     return zones, means
 
 
-def _fit_key(plan: StudyPlan, cube_path: Path) -> str:
+def _fit_key(plan: StudyPlan, cube_path: Place) -> str:
     return digest(
         plan.recipe.keys("title", "variables", "features", "report", *Projecting.model_fields),
         plan.comparisons,

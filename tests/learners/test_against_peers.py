@@ -37,7 +37,7 @@ def scaled(estimator, y):
 
 
 @pytest.mark.parametrize(
-    ("y", "peer"), [(Y, LinearRegression()), (FOUND, LogisticRegression(C=np.inf, tol=1e-10))]
+    ("y", "peer"), [(Y, LinearRegression()), (FOUND, LogisticRegression(alpha=0, tol=1e-10))]
 )
 def test_the_glm_equals_a_regression_on_features_and_their_squares(y, peer):
     def squares(rows):

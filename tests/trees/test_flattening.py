@@ -64,9 +64,9 @@ def test_the_arrays_predict_as_the_library_does_at_thresholds_and_gaps(estimator
     "estimator",
     [
         Ridge(),
-        XGBRegressor(n_estimators=2, objective="count:poisson"),
+        XGBRegressor(n_estimators=2, objective="reg:quantileerror", quantile_alpha=[0.2, 0.8]),
         XGBRegressor(n_estimators=2, missing=0),
-        LGBMRegressor(n_estimators=2, objective="poisson", **QUIET),
+        LGBMRegressor(n_estimators=2, objective="cross_entropy_lambda", **QUIET),
         LGBMRegressor(n_estimators=2, reg_sqrt=True, **QUIET),
         LGBMRegressor(n_estimators=2, linear_tree=True, **QUIET),
         LGBMRegressor(n_estimators=2, zero_as_missing=True, **QUIET),
@@ -75,4 +75,4 @@ def test_the_arrays_predict_as_the_library_does_at_thresholds_and_gaps(estimator
 def test_other_estimators_are_left_to_their_library(estimator):
     values = np.arange(200.0)
 
-    assert flatten(estimator.fit(values[:, None] % 50, values % 50)) is None
+    assert flatten(estimator.fit(values[:, None] % 50, values % 50 / 50)) is None

@@ -10,7 +10,7 @@ from geofish.validation.splits import make_folds
 
 def records(seed, rows=300):
     generator = np.random.default_rng(seed)
-    days = np.datetime64("2003-01-01", "s") + generator.integers(0, 3000, rows) * 86_400
+    days = np.datetime64("2003-01-01", "s") + generator.integers(0, 3000, rows).astype("m8[D]")
     return days, generator.uniform([150, -40], [230, 0], (rows, 2))
 
 

@@ -14,7 +14,7 @@ from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
 from geofish.core.steps import timing_of
-from geofish.core.tasks import array_of_tasks, computed_after
+from geofish.core.tasks import array_of_tasks, computed_after, shared
 from geofish.spatial.kernels import Rows, extremes_over_cells, sums_over_cells
 from geofish.spatial.zones.borrowing import Weights, cells_in_reach, with_nearest_sea
 from geofish.spatial.zones.coverage import Coverage
@@ -89,11 +89,12 @@ def lazy_tallies(
     data = computed_after(maps.data, [reached]) if km else maps.data
 
     name = f"zonal-{tokenize(token, with_extremes)}"
+    carried = shared(f"coverage-{coverage.key}", coverage)
     local = {
-        place: Task((f"cells-{name}", *place), partial(_in_window, coverage, window), weights)
+        place: Task((f"cells-{name}", *place), _in_window, carried.ref(), window, weights)
         for place, window in windows.items()
     }
-    tasks = list(local.values())
+    tasks = [carried, *local.values()]
     for index in np.ndindex(data.numblocks[:-2]):
         parts = [
             Task(
