@@ -12,16 +12,28 @@ Columns = Annotated[list[Text], BeforeValidator(as_list), Field(max_length=20)]
 
 class Standardising(Section):
     catchability: Columns | None = None
+    """Columns of levels. Default: any of `fleet`, `flag`, `gear`, `vessel` and `vessel_id` that
+    varies."""
     covariates: Columns = Field(default_factory=list)
+    """Numbers that change catchability, such as hooks between floats; each is a parabola."""
     season: Cycle | Literal[False] | None = None
+    """The seasonal term. Default: as fine as the records allow."""
     at: dict[Text, Any] = Field(default_factory=dict)
+    """Where terms are held; only a learner's index depends on it. Default: the level with most
+    catches, or a median."""
     model: Any = "glm"
     settings: dict[str, Any] = Field(default_factory=dict)
+    """The learner's [settings](models.md#learners)."""
     family: FamilyName = "tweedie"
+    """The likelihood."""
     power: Power | None = None
+    """The Tweedie's. Default: that of the greatest likelihood."""
     effort: Literal["weight", "offset"] | None = None
+    """How effort counts. Default: `weight`, or for a negative binomial, `offset`."""
     coverage: Annotated[Number, Field(ge=0.5, lt=1)] = 0.95
+    """The intervals' level."""
     resamples: Annotated[int, Field(ge=5, le=2000)] = 30
+    """The refits behind a learner's intervals."""
 
     @property
     def is_glm(self) -> bool:

@@ -159,6 +159,16 @@ def cache(
     typer.echo(f"{'Deleted' if clear else 'Cache:'} {size} in {cache_root()}")
 
 
+@app.command()
+def schema() -> None:
+    """Print the JSON schema of recipes, for an editor."""
+    import json
+
+    from geofish.study.schema import recipe_schema
+
+    typer.echo(json.dumps(recipe_schema()))
+
+
 def _show_results(results: Results) -> None:
     if results.was_up_to_date:
         typer.echo("Nothing has changed since the last run.")

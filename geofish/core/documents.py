@@ -48,7 +48,13 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
 
     def keys(self, *without: str) -> dict[str, Any]:
         """What the document gave, as keyword arguments; the functions hold the defaults."""

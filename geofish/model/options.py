@@ -34,7 +34,10 @@ class Grades(Section):
     quantiles: Annotated[
         list[Annotated[Number, Field(gt=0, lt=1)]], BeforeValidator(_as_quantiles)
     ] = [1 / 3]
+    """The cuts in the training target; a value above a cut has the higher grade. A tertile is
+    written `1/3`. Default: `1/3`."""
     by: Cycle | None = None
+    """Take the cuts within each season."""
 
     @field_validator("quantiles")
     @classmethod
@@ -46,21 +49,35 @@ class Grades(Section):
 
 class Screen(Section):
     method: Literal["spearman", "pearson"] = "spearman"
+    """The kind of correlation."""
     relevance: Share | None = None
+    """Leave out a feature whose absolute correlation with the target is below this; of several
+    classes, with any one."""
     correlation: Share | None = None
+    """Leave out a feature whose absolute correlation with a better one is above this."""
     vif: Annotated[Number, Field(gt=1)] | None = None
+    """Leave out features whose variance inflation factor is above this, one at a time: the least
+    preferred, and of those the highest."""
     backward: bool = False
+    """Leave out features one at a time, for as long as the score in three inner folds gets no
+    worse."""
     prefer: Annotated[list[Text], BeforeValidator(as_list)] = []
+    """Of two features, the earlier here is the better, and otherwise the more relevant."""
     keep: Annotated[list[Text], BeforeValidator(as_list)] = []
+    """Features that always stay."""
 
 
 class Range(Section):
     """Of whole numbers if both ends are written so. A grid takes `steps` values from it."""
 
     low: int | Number
+    """The least value."""
     high: int | Number
+    """The greatest value."""
     log: bool = False
+    """Search on a logarithmic scale."""
     steps: Annotated[int, Field(ge=2, le=100)] = 3
+    """How many values a grid takes."""
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -71,11 +88,17 @@ class Range(Section):
 
 class Tune(Section):
     method: Literal["optuna", "grid"] = "optuna"
+    """How to [search](validation.md#tuning)."""
     trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)] = 20
+    """How many settings Optuna tries."""
     space: dict[str, Annotated[list[Any], Field(min_length=1)] | Range] | None = None
+    """The values or the range of each setting. Default: the learner's own, less any `settings`."""
     folds: FoldCount = 3
+    """The inner folds that score a trial."""
     scheme: Scheme | None = None
+    """How those are cut. Default: the validation's."""
     metric: str | None = None
+    """What a trial is scored by. Default: the validation's."""
 
 
 def _as_tune(value: Any) -> Any:
@@ -88,23 +111,40 @@ class Fitting(Section):
     """What may be said for one model, or for all at once."""
 
     family: FamilyName | None = None
+    """The likelihood for [amounts with many zeros](abundance.md#zeros-and-effort). Default: least
+    squares."""
     power: Power | None = None
+    """The Tweedie's. Default: that of the greatest likelihood."""
     effort: Literal["offset", "weight"] | None = None
+    """Whether the target is in proportion to the column `effort`, or each row weighs by it."""
     map_effort: Annotated[Number, Field(gt=0)] | None = None
+    """Under an offset, the effort that the maps are for. Default: 1,000 hooks, or 1 of any other
+    unit."""
     by: Text | None = None
+    """`month`, `quarter` or a column of levels: [a model for each](models.md#options)."""
     scaling: Literal["none", "standard", "minmax", "quantile"] | None = None
+    """Of the features; `quantile` is to a normal distribution, and flat beyond the data. Default:
+    `none` for trees, the GAM and the index; else `standard`."""
     cyclic: dict[Text, Annotated[Number, Field(gt=0)]] | Literal[False] | None = None
+    """More features that wrap round, with their periods: `{direction: 360}`. `month` and `quarter`
+    do, unless this is `false`."""
     location: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
+    """Two projected columns, in place of `lon` and `lat`, for a [spatial learner](spatial.md)."""
     screen: Screen | None = None
+    """[Leave features out](validation.md#screening)."""
     tune: Annotated[Tune | None, BeforeValidator(_as_tune)] = None
+    """[Search for settings](validation.md#tuning)."""
 
 
 class Method(Fitting):
-    """One model's making. `model` is a learner's name or an estimator."""
+    """One model's making. In Python, `model` may also be an estimator."""
 
     model: Any = None
+    """The [learner](models.md#learners). Default: the model's name."""
     features: Names | None = None
+    """This model's own features. Default: the recipe's."""
     settings: dict[str, Any] = {}
+    """The learner's [settings](models.md#learners)."""
 
     @property
     def name(self) -> str:
@@ -130,8 +170,11 @@ class Method(Fitting):
 
 class TestPeriod(Section):
     start: When | None = None
+    """The first date that is set aside."""
     end: When | None = None
+    """The last date that is set aside."""
     share: Annotated[Number, Field(gt=0, le=0.5)] | None = None
+    """In place of a period, this share of the cells, at random."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -142,10 +185,24 @@ class TestPeriod(Section):
 
 class Validation(Section):
     test: TestPeriod | Literal[False] | None = None
+    """What is set aside. With `false`, or records without a year, nothing is, and the models are
+    judged in validation. Default: the last fifth of the years."""
     scheme: Scheme | None = None
+    """How the [folds](validation.md#options) are cut. Default: `years`, or without several years,
+    `blocks`."""
     folds: FoldCount = 4
+    """How many folds there are."""
     degrees: Annotated[Number, Field(ge=0.01, le=90)] | None = None
+    """The side of a block. Default: the largest of 20, 10, 5 and so on that gives each fold three
+    squares."""
     also: Annotated[list[Scheme], BeforeValidator(as_list)] = ["shuffled"]
+    """More schemes, scored as `validation_SCHEME`."""
     group: Text | None = None
+    """A season or a column: each score is the mean of the groups' own, without any of under ten
+    rows in that split. `all` turns that off. Default: the season that the grades, or all the
+    models, go `by`."""
     metric: str | None = None
+    """What models and settings are chosen by: any [score](validation.md#scores) but `bias`,
+    `coverage`, `recall` and `precision`. Default: `rmse` or `brier`."""
     map_degrees: Annotated[Number, Field(ge=0.01, le=90)] | None = None
+    """The cells of the heat map. Default: the record's cell, or a point's degree square."""

@@ -6,23 +6,36 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from geofish.abundance.options import Standardising
 from geofish.core.documents import Text
-from geofish.study.recipe import CubeRecipe, GridSection, RecordsSection, Years, as_sections
+from geofish.study.recipe import (
+    CubeRecipe,
+    GridSection,
+    RecordsSection,
+    Years,
+    as_defaults,
+    as_sections,
+)
 
 
 class IndexSection(Standardising):
     model: Text = "glm"
+    """Any other [learner](models.md#learners) learns the factor by which the GLM misses, which lets
+    the stock move between areas."""
 
 
 class IndexRecipe(CubeRecipe):
     """A study of how abundance has changed."""
 
     grid: GridSection | None = None
+    """The areas; records outside them are left out. Default: squares of the records' largest cell,
+    or 1°."""
     period: Years | None = None  # type: ignore[assignment]
+    """The years to take. Default: all."""
     records: Annotated[list[RecordsSection], BeforeValidator(as_sections), Field(min_length=1)]
+    """The [catch tables](records.md)."""
     target: Text = "cpue"
-    index: Annotated[
-        IndexSection, BeforeValidator(lambda keys: {} if keys in (None, True) else keys)
-    ]
+    """`cpue` or `catch`; in records without effort, any density."""
+    index: Annotated[IndexSection, BeforeValidator(as_defaults)]
+    """How to [standardise](abundance.md#a-standardised-index)."""
 
     @field_validator("variables", "zones", "catalogs")
     @classmethod

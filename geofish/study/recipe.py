@@ -58,14 +58,24 @@ def as_sections(value: Any) -> Any:
     ]
 
 
+def as_defaults(value: Any) -> Any:
+    """The key that makes a recipe's kind needs no value."""
+    return {} if value in (None, True) else value
+
+
 class GridSection(Section):
     """Without bounds, it goes around the recipe's zones."""
 
     west: Number | None = None
+    """The western edge, from which the grid runs eastward."""
     east: Number | None = None
+    """The eastern edge, which may lie across 180°."""
     south: Number | None = None
+    """The southern edge."""
     north: Number | None = None
+    """The northern edge."""
     resolution: Text
+    """A cell's side in degrees; `1/12` is exact."""
 
     def value(self) -> Grid:
         return Grid(**self.keys())
@@ -83,6 +93,7 @@ class GridSection(Section):
 
 class PeriodSection(Years):
     step: str = "month"
+    """`day`, `month`, `quarter` or `year`."""
 
     def value(self) -> Period:
         return Period(**self.keys())
@@ -95,43 +106,74 @@ class PeriodSection(Years):
 
 class TableSection(Section):
     path: Text
+    """A table in CSV, Excel or Parquet, a glob of them, or a list."""
     species: Text | None = None
+    """A published table's code, such as `ALB`; in your own, the column that holds the catch, or a
+    value of the column of species."""
     unit: str | None = None
+    """The unit of the catch. Default: the table's."""
     where: dict[Text, Names] | None = None
+    """The rows to keep, by the file's own columns: `{flag: [JPN, KOR]}`."""
     columns: dict[str, Text] | None = None
+    """The file's name for a [role](records.md#your-own-logbook-or-survey): `{time: set_date}`. The
+    table is then read as your own."""
     date_format: str | None = None
+    """A strptime format, or `excel` for day numbers, if the dates do not settle it."""
     decimal: str | None = None
+    """`.` or `,`, if no number settles it."""
     encoding: str | None = None
+    """Of text that is not UTF-8, such as `cp1252` or `utf-16`."""
     member: Text | None = None
+    """Which table of a zip."""
     sheet: Text | None = None
+    """Which sheet of a workbook. Default: the one with the header."""
 
 
 class RecordsSection(TableSection):
     effort: str | None = None
+    """The unit of effort, which chooses among a table's several."""
     per: Number | None = None
+    """The effort that CPUE refers to. Default: 1,000 hooks, or 1 of any other unit."""
     unreported: str | None = None
+    """`drop` a published table's [zeros that mean unreported](records.md#published-tables), or keep
+    them as `zero`. Default: `drop`."""
     cell_size: Number | None = None
+    """The rows are cells of this side, in degrees. Default: points."""
     position: str | None = None
+    """Whether a cell is given by its `centre` or its `southwest` corner."""
     degrees: str | None = None
+    """`decimal` or `minutes`: whether 17.30 is 17°30'."""
     crs: Text | None = None
+    """The system of projected positions, such as `EPSG:32609`."""
 
 
 class MeasuredSection(Section):
     column: Text | None = None
+    """The records' column. Default: the feature's name."""
     units: Text | None = None
+    """Its unit, after `scale`. Needed if it stands in for a variable."""
     scale: Number = 1
+    """A factor, such as −1 for depths that are written negative."""
     missing_value: Number | None = None
+    """The number that stands for no measurement."""
 
 
 class ValidationSection(Validation):
     independent: Annotated[Years | None, BeforeValidator(as_years)] = None
+    """A year or a period that is [kept apart](validation.md#an-independent-period) even from a
+    climatology."""
 
 
 class ReportSection(Section):
     year: Annotated[int, Field(ge=1678, le=2261)] | None = None
+    """A whole year to hold against the others."""
     models: Annotated[list[Text], BeforeValidator(as_list), Field(max_length=5)] = []
+    """Up to five models to map and explain side by side."""
     explained: Annotated[list[Text] | None, BeforeValidator(as_list), Field(max_length=5)] = None
+    """Those of `models`, or others, that get SHAP figures. Default: the `models`."""
     geoshapley: Text | None = None
+    """The model to [explain by place](spatial.md#geoshapley). Default: a GNNWR or GWR, if there is
+    one."""
 
 
 def by_name(empty: Any) -> BeforeValidator:
@@ -153,14 +195,20 @@ class CubeRecipe(Section):
     """What every recipe has."""
 
     title: Text = "geofish study"
+    """The report's heading."""
     simulated: bool = False
+    """Label the report, its figures, the stores and the models as made from simulated data."""
     zones: Any = None
     grid: Any = None
     period: PeriodSection
+    """The time that the study covers."""
     catalogs: Annotated[list[Text], BeforeValidator(as_list)] = []
+    """[Catalogs of your own](sources.md#a-catalog-of-your-own), from the recipe's folder."""
     variables: dict[Text, VariableSection] = {}
+    """The cube's variables, each under a name of your choice."""
     records: Any = []
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Fixes every random draw."""
 
     @field_validator("variables", "measured", check_fields=False)
     @classmethod
@@ -220,23 +268,42 @@ class Recipe(Projecting, Fitting, CubeRecipe):
     """A study of where the fish are."""
 
     zones: ZonesSection | None = None
+    """[The study area](zones.md#in-a-recipe). The grid then needs only its `resolution`."""
     grid: GridSection
+    """The cells of the cube and the maps."""
     variables: Annotated[dict[Text, VariableSection], Field(min_length=1)]
+    """The cube's variables, each under a name of your choice."""
     records: Annotated[list[RecordsSection], BeforeValidator(as_sections)] = []
+    """The [catch tables](records.md). `geofish cube` needs none."""
     prepare: PrepareSection = Field(default_factory=PrepareSection)
+    """What is done to the records."""
     target: Text = "cpue"
+    """`cpue`, `presence` (from the catch, if the table has no such column) or another column of
+    numbers. A column of 0 and 1 makes the study a classification."""
     features: Names | None = None
+    """What the models [learn from](recipes.md#features). Default: every variable and lag, or all
+    that are `measured`; and the `categorical`."""
     measured: Annotated[dict[Text, MeasuredSection], by_name({})] = {}
+    """Features that were [measured with the catch](recipes.md#measured-features)."""
     map_features: Names | None = None
+    """The features of the models that draw the maps, if the cube lacks a `measured` one."""
     categorical: Annotated[dict[Text, Text | None], by_name(None)] = {}
+    """Columns of the records that hold [levels](models.md#options), each perhaps with the level to
+    map: `{fleet: JP}`."""
     grades: Grades | None = None
+    """Classify by quantiles of the target. With more than two grades, the report maps the
+    highest."""
     models: Annotated[dict[Text, Method], by_name({}), Field(min_length=1)] = {
         "random_forest": Method(),
         "xgboost": Method(),
     }
+    """[Learners](models.md#learners), or names of your own, each with its making."""
     validation: ValidationSection = Field(default_factory=ValidationSection)
+    """How the models are [judged](validation.md)."""
     report: ReportSection = Field(default_factory=ReportSection)
+    """What the report shows besides the usual."""
     export: Literal["csv", "parquet"] | None = None
+    """Write [tables for R](records.md#tables-for-r) in this format."""
 
     @field_validator("models")
     @classmethod
