@@ -11,13 +11,21 @@ CONDA := .venv-xesmf/bin
 # uv installs much faster than pip.
 install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install --quiet --system-certs --python $(1)/python
 
-.PHONY: demo test test-xesmf lint studies benchmarks constraints
+.PHONY: demo test test-install test-xesmf lint docs studies benchmarks constraints
 
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
 
 test: $(DEV)/.installed
 	$(DEV)/pytest --numprocesses 2 --dist loadfile
+
+# A wheel, built by way of the source distribution, in a new environment without extras.
+test-install: $(DEV)/.installed
+	rm -rf build/wheel .venv-install
+	$(DEV)/python -m uv build --quiet --system-certs --python $(DEV)/python --out-dir build/wheel
+	$(PYTHON) -m venv --without-pip .venv-install
+	$(DEV)/python -m uv pip install --quiet --system-certs --python .venv-install/bin/python --constraint constraints.txt build/wheel/*.whl
+	GEOFISH_INSTALLED=.venv-install $(DEV)/pytest tests/installed/*.py
 
 # Needs micromamba, since xESMF is on conda-forge only.
 test-xesmf: $(CONDA)/.installed
@@ -28,6 +36,10 @@ lint: $(DEV)/.installed
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 	$(DEV)/lint-imports
+
+# The recipe reference and the JSON schema.
+docs: $(DEV)/.installed
+	$(DEV)/python docs/generate.py
 
 studies: $(DEV)/.installed
 	for recipe in tests/studies/*.yaml; do $(DEV)/geofish run $$recipe --data $(GEOFISH_DATA) || exit 1; done
