@@ -99,10 +99,10 @@ class Reference:
     def options(self, options):
         names = [self.type_of(own) for own in options if own != {"type": "null"}]
         for name in names:
-            if name.startswith("list of ") and (item := name.removeprefix("list of ")):
-                if set(item.split("; ")) <= set(names):
-                    names = [own for own in names if own not in item.split("; ")]
-                    names[names.index(name)] = f"{item}, or a list"
+            item = name.removeprefix("list of ")
+            if item != name and set(item.split("; ")) <= set(names):
+                names = [own for own in names if own not in item.split("; ")]
+                names[names.index(name)] = f"{item}, or a list"
         return "; ".join(names)
 
 

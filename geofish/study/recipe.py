@@ -111,16 +111,18 @@ class TableSection(Section):
     """A published table's code, such as `ALB`; in your own, the column that holds the catch, or a
     value of the column of species."""
     unit: str | None = None
-    """The unit of the catch. Default: the table's."""
+    """The unit of the catch. A weight is converted from the unit in its header; any other
+    contradiction is an error. Default: the table's."""
     where: dict[Text, Names] | None = None
     """The rows to keep, by the file's own columns: `{flag: [JPN, KOR]}`."""
     columns: dict[str, Text] | None = None
     """The file's name for a [role](records.md#your-own-logbook-or-survey): `{time: set_date}`. The
     table is then read as your own."""
     date_format: str | None = None
-    """A strptime format, or `excel` for day numbers, if the dates do not settle it."""
+    """A strptime format, or `excel` for day numbers in the 1900 system. Needed for those, for
+    two-digit years, and if no date settles the order of day and month."""
     decimal: str | None = None
-    """`.` or `,`, if no number settles it."""
+    """`.` or `,`, if no number settles it (`1,500`)."""
     encoding: str | None = None
     """Of text that is not UTF-8, such as `cp1252` or `utf-16`."""
     member: Text | None = None
@@ -140,11 +142,13 @@ class RecordsSection(TableSection):
     cell_size: Number | None = None
     """The rows are cells of this side, in degrees. Default: points."""
     position: str | None = None
-    """Whether a cell is given by its `centre` or its `southwest` corner."""
+    """Whether a cell is given by its `centre` or its `southwest` corner. Needed if every
+    position is a multiple of the size."""
     degrees: str | None = None
-    """`decimal` or `minutes`: whether 17.30 is 17°30'."""
+    """`decimal` or `minutes`: whether 17.30 is 17°30'. Needed if none of 25 or more different
+    decimals reaches .60."""
     crs: Text | None = None
-    """The system of projected positions, such as `EPSG:32609`."""
+    """The system of projected positions: `EPSG:32609` or `+proj=utm +zone=9 +units=km`."""
 
 
 class MeasuredSection(Section):
