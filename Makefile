@@ -3,6 +3,8 @@ PYTHON ?= python$(PYTHON_VERSION)
 # The sample data that the real-data tests and the studies read.
 GEOFISH_DATA ?= ../shared/data
 export GEOFISH_DATA
+# uv installs no bytecode, so without a cache of it every process would take seconds more to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 DEMO := .venv-demo/bin
 DEV := .venv/bin

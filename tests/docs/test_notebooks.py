@@ -28,7 +28,7 @@ def test_the_cube_holds_the_files_means_and_their_anomalies(run):
     own = cube.sel(lat=-21, lon=181).load()
 
     np.testing.assert_allclose(own["sst"], fine.mean(["lat", "lon"]), atol=0.01)
-    np.testing.assert_allclose(own["warmth"].groupby("time.month").mean(), 0, atol=0.01)
+    np.testing.assert_allclose(own["warmth"].values.reshape(-1, 12).mean(axis=0), 0, atol=0.01)
 
 
 def test_the_habitat_model_finds_the_planted_optimum(run):
