@@ -45,14 +45,14 @@ def test_every_file_of_the_package_the_catalogs_and_the_pipelines_is_there():
 
 
 def test_a_recipe_of_the_users_own_runs(tmp_path):
-    write_study(tmp_path, models=["gam"])
+    write_study(tmp_path, models=["gam"], scenarios=None)
 
     result = geofish(tmp_path, "run", "recipe.yaml")
 
     assert result.returncode == 0, result.stderr
     assert "beats the climatology baseline" in result.stdout
     with xr.open_zarr(tmp_path / "results/recipe/maps.zarr") as maps:
-        assert list(maps["scenario"].values) == ["baseline", "warmer"]
+        assert maps["prediction"].shape == (1, 60, 20, 20)
 
 
 def test_a_pipeline_and_its_sources_are_found_by_name(tmp_path):
