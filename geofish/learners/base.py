@@ -94,6 +94,11 @@ class Sample:
         own = {name: getattr(self, name) for name in ("X", "y", "groups", "weights", "exposure")}
         return replace(self, batch=None, **{k: v[rows] for k, v in own.items() if v is not None})
 
+    def even_folds(self, count: int, seed: int | None) -> np.ndarray:
+        """Each row's fold: at random, but alike in their targets."""
+        chance = np.random.default_rng(seed).random(len(self.y))
+        return np.argsort(np.lexsort((chance, self.y))) % count
+
     def at_most(self, count: int, seed: int | None) -> Sample:
         """A random part, in which every class is present."""
         if len(self.y) <= count:

@@ -24,7 +24,6 @@ _FEW_ROWS, _FEW_SPLITS = 500, 16
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LightBoosting(Boosted):
-    n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=16)] = 5
     learning_rate: Share = 0.04
     subsample: Share = 0.8
@@ -77,7 +76,6 @@ class LightBoosting(Boosted):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SymmetricBoosting(Boosted):
-    n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=10)] = 5
     learning_rate: Share = 0.06
     reg_lambda: Amount = 3.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,10 @@ _ROWS_WORTH_THREADS = 5000
 # On fewer rows, scikit-learn spends nearly all its time on making each tree's object.
 _ROWS_WORTH_THE_LIBRARY = 200
 ROUNDS_IN_A_STAGE = 10
+# Folds are held out in turn until they have had this many rows.
+_FOLDS, _ROWS_HELD_OUT = 4, 4000
+_SHARES_OF_ROUNDS = np.geomspace(1 / 8, 1, 7)
+_FEWEST_CATCHES = 20
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -42,7 +47,12 @@ class Trees(Estimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Boosted(Trees):
-    """Fits a family by its library's objective of the nearest variance, with a log link."""
+    """Fits a family by its library's objective of the nearest variance, with a log link.
+
+    `n_estimators` is then the most rounds that it takes.
+    """
+
+    n_estimators: Count = 300
 
     reads_families: ClassVar[bool] = True
     highest_power: ClassVar[float] = 2.0
@@ -57,10 +67,35 @@ class Boosted(Trees):
         sample = self._settled(sample.as_rates())
         power = min(sample.amounts.family.power or 1.0, self.highest_power)
         # At a mean of 1, the settings mean the same in any unit of catch.
-        trees = self._grown(replace(sample, y=sample.y / sample.mean), power)
-        # Above a power of 1, trees chase the small catches, and their total falls short.
-        fitted = np.average(trees(sample.X)[:, 0], weights=sample.weights)
-        return replace(trees, base=trees.base + np.log(sample.mean / fitted))
+        relative = replace(sample, y=sample.y / sample.mean)
+        if np.count_nonzero(sample.y) < _FEWEST_CATCHES:
+            trees = self._grown(relative, power)
+            level = np.average(trees(sample.X)[:, 0], weights=sample.weights)
+        else:
+            rounds, level = self._rounds_and_level(relative, power)
+            trees = replace(self, n_estimators=rounds)._grown(relative, power)
+        return replace(trees, base=trees.base + np.log(sample.mean / level))
+
+    def _rounds_and_level(self, sample: Sample, power: float) -> tuple[int, float]:
+        """The rounds that best predict unseen rows, and their mean there over the training mean.
+
+        On a log scale, trees soon chase the small catches everywhere, and reach the large ones
+        only at their own rows. So a total that is right in training is still too low on a map.
+        """
+        counts = np.unique(np.ceil(self.n_estimators * _SHARES_OF_ROUNDS).astype(int))
+        fold = sample.even_folds(_FOLDS, self.random_state)
+        numbers = range(min(_FOLDS, ceil(_ROWS_HELD_OUT * _FOLDS / len(fold))))
+        rates = np.zeros((len(counts), len(fold)))
+        for is_held in (fold == number for number in numbers):
+            rest = sample.take(~is_held)
+            trees = self._grown(rest, power)
+            for own, count in zip(rates, counts, strict=True):
+                own[is_held] = _first(trees, count)(sample.X[is_held])[:, 0] / rest.mean
+        held, rates = sample.take(fold < len(numbers)), rates[:, fold < len(numbers)]
+        levels = np.average(rates, axis=1, weights=held.weights)
+        # Poisson's likelihood, which a few rates near zero cannot sway as they do a Tweedie's.
+        best = np.argmax(np.log(rates / levels[:, None]) @ (held.y * held.row_weights))
+        return int(counts[best]), float(levels[best])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -112,7 +147,6 @@ class Forest(Trees):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Boosting(Boosted):
-    n_estimators: Count = 300
     max_depth: Annotated[Count, Field(le=64)] = 5
     learning_rate: Share = 0.04
     subsample: Share = 0.8
@@ -156,6 +190,14 @@ class Boosting(Boosted):
             else self.min_child_weight,
             "reg_lambda": self.reg_lambda,
         }
+
+
+def _first(trees: TreeEnsemble, count: int) -> TreeEnsemble:
+    if count >= len(trees.roots):
+        return trees
+    names = ("feature", "threshold", "left", "missing_goes_right", "value", "cover")
+    nodes = {name: getattr(trees, name)[: trees.roots[count]] for name in names}
+    return replace(trees, roots=trees.roots[:count], **nodes)
 
 
 def in_stages(count: int, size: int) -> list[range]:

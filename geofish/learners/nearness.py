@@ -35,10 +35,12 @@ class SupportVectors(Estimator):
     reads_families: ClassVar[bool] = True
 
     def _fit(self, sample: Sample) -> Predictor:
-        """Its loss aims near the median, which for amounts lies far below their mean. So their
-        roots are fitted, and a GLM of the family takes those back to amounts."""
+        """Its loss aims near the median, which for amounts lies far below their mean. So a
+        regression takes its values to the mean: a line, or a GLM of the family from roots."""
         if sample.family is None:
-            return self._machine(sample)
+            machine = self._machine(sample)
+            is_amount = not sample.is_classification and sample.y.min() >= 0
+            return _at_the_mean(machine, sample) if is_amount else machine
         weighted = sample.as_rates()
         roots = self._machine(replace(weighted, y=np.cbrt(sample.y), family=None))
         scores = roots(sample.X)
@@ -72,6 +74,18 @@ class SupportVectors(Estimator):
             )
         calibrated = CalibratedClassifierCV(SVC(**settings), cv=folds, ensemble=False)
         return cast(KernelSum, kernel_sum(calibrated.fit(X, y, sample.weights)))
+
+
+def _at_the_mean(machine: KernelSum, sample: Sample) -> KernelSum:
+    """By least squares, so that its total is that of the rows."""
+    scores, weights = machine(sample.X)[:, 0], sample.row_weights
+    middle = np.average(scores, weights=weights)
+    spread = weights @ (scores - middle) ** 2
+    slope = max(weights @ ((scores - middle) * sample.y) / spread, 0) if spread else 0
+    # No steeper than a mere change of scale, or the poorest places would fall below zero.
+    slope = min(slope, max(sample.mean / middle, 1)) if middle > 0 else slope
+    intercept = sample.mean + slope * (machine.intercept - middle)
+    return replace(machine, weights=slope * machine.weights, intercept=float(intercept))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
