@@ -95,7 +95,8 @@ class Boosted(Trees):
         levels = np.average(rates, axis=1, weights=held.weights)
         # Poisson's likelihood, which a few rates near zero cannot sway as they do a Tweedie's.
         best = np.argmax(np.log(rates / levels[:, None]) @ (held.y * held.row_weights))
-        return int(counts[best]), float(levels[best])
+        # The shortfall is that of fewer rows, and shrinks about as their square root grows.
+        return int(counts[best]), float(levels[best] ** np.sqrt(1 - 1 / _FOLDS))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

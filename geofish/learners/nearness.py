@@ -16,7 +16,7 @@ from geofish.predictors.nearness import KernelSum, Neighbours, WaterTypes, kerne
 
 # The length scales that a Gaussian process tries, as shares of the features' total spread.
 _LENGTHS = (0.35, 0.7, 1.4)
-_CALIBRATION_FOLDS = 3
+_CALIBRATION_FOLDS, _FEWEST_TO_FOLD = 3, 30
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,15 +41,25 @@ class SupportVectors(Estimator):
             machine = self._machine(sample)
             is_amount = not sample.is_classification and sample.y.min() >= 0
             return _at_the_mean(machine, sample) if is_amount else machine
-        weighted = sample.as_rates()
-        roots = self._machine(replace(weighted, y=np.cbrt(sample.y), family=None))
-        scores = roots(sample.X)
+        rooted = replace(sample.as_rates(), y=np.cbrt(sample.y), family=None)
+        roots = self._machine(rooted)
+        # At its own rows it is too sure, and would teach the GLM too steep a slope.
+        scores = self._held_out(rooted) if len(sample.y) >= _FEWEST_TO_FOLD else roots(sample.X)
         middle, spread = scores.mean(), scores.std() or 1.0
         design = with_intercept((scores - middle) / spread)
         solution, self.family_ = solve_amounts(design, sample.amounts, [ridge(1, 1, 1.0)])
-        level, slope = solution.coefficients / [1, spread]
+        slope = max(solution.coefficients[1], 0) / spread
+        rates = np.average(np.exp(slope * (scores[:, 0] - middle)), weights=rooted.weights)
+        level = np.log(np.average(sample.y, weights=rooted.weights) / rates)
         intercept = level + slope * (roots.intercept - middle)
         return replace(roots, weights=slope * roots.weights, intercept=intercept, link="log")
+
+    def _held_out(self, sample: Sample) -> np.ndarray:
+        fold = sample.even_folds(_CALIBRATION_FOLDS, self.random_state)
+        scores = np.empty((len(fold), 1))
+        for is_held in (fold == number for number in range(_CALIBRATION_FOLDS)):
+            scores[is_held] = self._machine(sample.take(~is_held))(sample.X[is_held])
+        return scores
 
     def _machine(self, sample: Sample) -> KernelSum:
         from sklearn.calibration import CalibratedClassifierCV
