@@ -43,7 +43,7 @@ class AbundanceIndex:
     influence : DataFrame
         For each term, the factor by which the year's mix of its levels raises nominal CPUE.
     cells : DataFrame
-        The fixed grid, with each cell's `km2`.
+        The fixed grid, with each cell's `km2` of sea.
     fixed : dict
         The level or value at which each term of catchability is held.
     records : dict
@@ -193,8 +193,16 @@ def index_of(design: IndexDesign, seed: int) -> AbundanceIndex:
 
 
 def _influence(model: LinearFit, name: str) -> np.ndarray:
-    """The year's mean of the term's effect on the log rate, less that of all the records."""
-    strata = model.strata
+    """The year's mean of the term's effect on the log rate, less that of all the records.
+
+    The means are by effort, as nominal CPUE is. A level without any catch has no logarithm, so
+    its effort counts as wasted.
+    """
+    strata, effort = model.strata, model.strata.exposure
     held = strata.terms.assign(**{name: strata.fixed.get(name, 0)})
     effects = np.log(model(strata.terms) / model(held))
-    return np.exp(strata.by_year(effects) / strata.by_year() - effects.mean())
+    own = strata.terms[name]
+    useful = effort * own.isin(own[strata.amounts > 0]) if name in strata.levels else effort
+    means = strata.by_year(effects * useful) / strata.by_year(useful)
+    shares = strata.by_year(useful) / strata.by_year(effort) * effort.sum() / useful.sum()
+    return shares * np.exp(means - np.average(effects, weights=useful))

@@ -1,5 +1,6 @@
 """Records as the terms of a standardisation, and the fixed grid that it predicts on."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,23 +8,29 @@ import numpy as np
 import pandas as pd
 
 from geofish.abundance.options import Standardising
-from geofish.core.axes import EARTH_RADIUS_KM
+from geofish.core.axes import EARTH_RADIUS_KM, wrap_longitudes
 from geofish.core.errors import InputError, listing, require_choice, require_type
-from geofish.core.grid import Grid
+from geofish.core.grid import Box, Grid
 from geofish.core.steps import CYCLES, floor_time, season_of, shift_time, year_of
 from geofish.model.amounts import require_family
 from geofish.model.inputs import POINT_CELL, column_values, level_names
 from geofish.model.rows import OUTCOMES, complete_rows
 from geofish.records.aggregating import cells_holding
+from geofish.records.background import BACKGROUND
+from geofish.records.confidential import vessel_columns
 from geofish.records.ledger import describe_dropped, drop_rows
 from geofish.records.placing import cell_sizes, is_dated, record_spans
-from geofish.records.selecting import level_name
+from geofish.records.selecting import comparable, level_name
+from geofish.spatial.coast import land_polygons
+from geofish.tables.cells import plain_name
 
 YEAR, AREA = "year", "area"
-# Without `catchability`, those of these columns that tell records apart.
-USUAL_CATCHABILITY = ("fleet", "flag", "gear", "vessel", "vessel_id")
+# Without `catchability`, those of these columns and the vessel's that tell records apart.
+_USUAL_CATCHABILITY = re.compile("(fleet|flag|gear)(id|code|name|type)?")
 # The fit inverts a matrix with a row and a column for each.
 MOST_LEVELS = 4000
+# A fished cell has some water, even in a lake or a lagoon that the coastline lacks.
+_LEAST_SEA = 0.01
 _TAKEN = {YEAR, AREA, *CYCLES, "lon", "lat", "effort", *OUTCOMES}
 
 
@@ -32,7 +39,7 @@ class Strata:
     """`terms` has a column for each: codes into its `levels`, or a covariate's values.
 
     `amounts` were caught with `exposure`, an offset or a weight. `cells` has each area's centre
-    and `km2`, and `fixed` the code or value at which every other term but the year is held.
+    and `km2` of sea, and `fixed` the code or value at which every term but the year is held.
     """
 
     terms: pd.DataFrame
@@ -87,6 +94,14 @@ def usable_records(
         )
     if records.attrs.get("without_zeros"):
         raise InputError("These records have lost their zeros, which an index needs.")
+    if BACKGROUND in records:
+        raise InputError("Background points are not absences, so they give no index of abundance.")
+    species = records["species"].dropna().unique() if "species" in records else []
+    if len(set(map(comparable, species))) > 1:
+        raise InputError(
+            f"The records are of {listing(species)}; an index is of one species. Choose one, or "
+            "sum their catches in each record."
+        )
     fleets = options.catchability
     if fleets is None:
         fleets = _usual_catchability(records)
@@ -99,6 +114,8 @@ def usable_records(
     table = complete_rows(
         records, target, ["lon", "lat", *names], fleets, with_effort="effort" in records
     )
+    if (farthest := np.abs(column_values(table, "lat")).max(initial=0)) > 90:
+        raise InputError(f"A latitude is {farthest:g}° from the equator. Is it the longitude?")
     starts, ends = record_spans(table)
     is_unplaced = np.isnat(starts) | (ends > shift_time(starts, "year", 1))
     table = drop_rows(table, is_unplaced, "without a date, or longer than a year")
@@ -116,8 +133,9 @@ def amounts_of(table: pd.DataFrame, target: str, family: str) -> tuple[np.ndarra
         exposure = column_values(table, "effort")
     if target == "cpue" and "effort" in table:
         # Back to the catch itself, which a negative binomial counts.
-        if "catch" in table and (total := np.nansum(column_values(table, "catch"))) > 0:
-            exposure = exposure * total / (values @ exposure or total)
+        if "catch" in table and (is_known := (catch := column_values(table, "catch")) > 0).any():
+            total = catch[is_known].sum()
+            exposure = exposure * total / ((values * exposure)[is_known].sum() or total)
         values = values * exposure
     require_family(values, target, family)
     return values, exposure
@@ -149,7 +167,8 @@ def strata_of(
 def _usual_catchability(records: pd.DataFrame) -> list[str]:
     """Without a column that only repeats another, as a fleet may its flag."""
     found: dict[bytes, str] = {}
-    for name in [name for name in USUAL_CATCHABILITY if name in records]:
+    names = [name for name in records if _USUAL_CATCHABILITY.fullmatch(plain_name(str(name)))]
+    for name in (*names, *vessel_columns(records)[:1]):
         if (codes := pd.factorize(records[name])[0]).max(initial=0) > 0:
             found.setdefault(codes.tobytes(), name)
     return list(found.values())
@@ -181,8 +200,25 @@ def _areas(table: pd.DataFrame, grid: Grid | None) -> tuple[np.ndarray, pd.DataF
     area, centres = pd.factorize(lon + 1j * lat, sort=True)
     edges = np.radians((centres.imag + size * np.array([[-0.5], [0.5]])).clip(-90, 90))
     km2 = EARTH_RADIUS_KM**2 * np.radians(size) * np.diff(np.sin(edges), axis=0)[0]
+    if not table.attrs.get("simulated"):
+        km2 *= np.maximum(_sea_shares(centres.real, centres.imag, size), _LEAST_SEA)
     cells = {"lon": centres.real, "lat": centres.imag, "cell_size": size, "km2": km2}
     return area, pd.DataFrame(cells)
+
+
+def _sea_shares(lon: np.ndarray, lat: np.ndarray, size: float) -> np.ndarray:
+    """Of the cells with these centres."""
+    import shapely
+
+    lon = wrap_longitudes(lon, -180)
+    sides = np.array([lon - size / 2, lat - size / 2, lon + size / 2, lat + size / 2])
+    land = land_polygons(Box(sides[0].min(), sides[2].max(), sides[1].min(), sides[3].max()))
+    tree, covered = shapely.STRtree(land), np.zeros(len(lon))
+    for turn in (-360, 0, 360):
+        bounds = sides.T + np.array([turn, 0, turn, 0])
+        for cell, own in tree.query(shapely.box(*bounds.T)).T:
+            covered[cell] += shapely.clip_by_rect(land[own], *bounds[cell]).area
+    return 1 - covered / size**2
 
 
 def _fixed(caught: pd.DataFrame, levels: dict[str, list], asked: dict[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ def values_and_weights(records: pd.DataFrame, column: str) -> tuple[np.ndarray, 
     if column == "cpue" and "effort" in records:
         require_one_effort_unit(records)
         return values, numbers_in(records, "effort")
-    return values, _pooled_from(records)
+    return values, pooled_from(records)
 
 
 def heat_map(
@@ -109,7 +109,7 @@ def heat_map(
     """
     require_type("`grid`", grid, Grid)
     values, weights = values_and_weights(records, column)
-    pooled = _pooled_from(records)
+    pooled = pooled_from(records)
     is_known, cells = np.isfinite(values) & (weights > 0), empty_map(grid)
     records, values, weights = records[is_known], values[is_known], weights[is_known]
     total, weight = (sum_over_grid(records, w, cells) for w in (weights * values, weights))
@@ -134,7 +134,7 @@ def cells_holding(records: pd.DataFrame, grid: Grid) -> tuple[np.ndarray, np.nda
     )
 
 
-def _pooled_from(records: pd.DataFrame) -> np.ndarray:
+def pooled_from(records: pd.DataFrame) -> np.ndarray:
     """How many records each stands for, if they have been pooled before."""
     is_pooled = "records" in records and pd.api.types.is_integer_dtype(records["records"])
     return numbers_in(records, "records") if is_pooled else np.ones(len(records))
@@ -185,7 +185,7 @@ def _in_steps(
 
 def _pooled(rows: pd.DataFrame, keys: list[str], means: list[str]) -> pd.DataFrame:
     labels = [rows[key].reset_index(drop=True) for key in keys] or np.zeros(len(rows))
-    counts = _pooled_from(rows)
+    counts = pooled_from(rows)
 
     def grouped(values: np.ndarray) -> Any:
         return pd.Series(values).groupby(labels, dropna=False)

@@ -24,6 +24,7 @@ def plan_index(recipe: IndexRecipe) -> IndexDesign:
         period, (starts, ends) = Period(**recipe.period.keys()), record_spans(records)
         is_inside = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
         records = drop_rows(records, ~is_inside, "outside the period")
+    records.attrs["simulated"] = recipe.simulated
     grid = recipe.grid.value() if recipe.grid else None
     return design_index(records, recipe.target, grid, recipe.index)
 

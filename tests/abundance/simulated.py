@@ -25,7 +25,7 @@ def fishery(seed=0, *, years=12, side=6, rows=3000, patchiness=0.3):
     rate *= POWERS[fleet] * np.exp(0.3 * np.sin(month * np.pi / 6))
     effort = 500 * generator.lognormal(0, 0.5, rows)
     catch = generator.negative_binomial(3, 3 / (3 + rate * effort / 1000)).astype(float)
-    time = (np.datetime64("2001-01") + 12 * year + month - 1).astype("M8[s]")
+    time = (np.datetime64("2001-01") + (12 * year + month - 1).astype("m8[M]")).astype("M8[s]")
     records = pd.DataFrame(
         {
             "time": time,

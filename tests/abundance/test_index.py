@@ -78,7 +78,9 @@ def test_steps_and_influence_are_those_of_statsmodels_coefficients():
     for name in result.influence:
         is_own = fit.params.index.str.contains(name)
         effects = pd.Series(peer.exog[:, is_own] @ fit.params[is_own])
-        expected = np.exp(effects.groupby(table["year"]).mean() - effects.mean())
+        sums = table.assign(effect=effects * table["effort"]).groupby("year")[["effect", "effort"]]
+        effect, effort = sums.sum().to_numpy().T
+        expected = np.exp(effect / effort - effect.sum() / effort.sum())
         np.testing.assert_allclose(result.influence[name], expected, rtol=1e-3)
     nominal = gf.pooled_cpue(table, "year")
     np.testing.assert_allclose(result.table["nominal"], nominal / nominal.mean())
@@ -110,12 +112,12 @@ def test_a_hurdles_index_is_the_product_of_statsmodels_two_parts():
 
 
 def test_a_learner_weighs_a_stock_that_moves_by_the_area_of_its_cells():
-    cells = np.mgrid[2001:2003, 152.5:180:5, 2.5:65:60, :20].reshape(4, -1)
+    cells = np.mgrid[2001:2003, -152.5:-125:5, -57.5:5:60, :20].reshape(4, -1)
     records = pd.DataFrame(cells[:3].T, columns=["year", "lon", "lat"]).astype({"year": int})
-    is_rich = (records["lat"] > 30) == (records["year"] == 2002)
+    is_rich = (records["lat"] < -30) == (records["year"] == 2002)
     records = records.assign(cell_size=5, density=np.where(is_rich, 9.0, 1.0))
-    south, north = np.cos(np.radians([2.5, 62.5]))
-    totals = np.array([9 * south + north, south + 9 * north])
+    wide, narrow = np.cos(np.radians([2.5, 57.5]))
+    totals = np.array([9 * wide + narrow, wide + 9 * narrow])
     options = {
         "family": "poisson",
         "resamples": 5,
@@ -126,6 +128,40 @@ def test_a_learner_weighs_a_stock_that_moves_by_the_area_of_its_cells():
 
     np.testing.assert_allclose(result.table["index"], totals / totals.mean(), rtol=0.01)
     np.testing.assert_allclose(result.steps["area"], 1, rtol=1e-3)
+
+
+def test_a_cells_area_is_that_of_its_sea():
+    # Open sea, and the cells that hold all of Viti Levu (10,388 km²) and of Hawai'i (10,430 km²).
+    places = pd.DataFrame({"lon": [-131.0, 177.9, -155.5], "lat": [-17.0, -17.8, 19.5]})
+    records = places.merge(pd.DataFrame({"year": [2001, 2002], "density": [1.0, 2]}), "cross")
+
+    for grid, land in (
+        (gf.Grid(177.2, 178.7, -18.6, -17.1, 1.5), 10_388),
+        (gf.Grid(-156.2, -154.7, 18.85, 20.35, 1.5), 10_430),
+        (gf.Grid(-132, -130, -18, -16, 2), 0),
+    ):
+        (km2,) = gf.standardise(records, "density", grid=grid, family="poisson").cells["km2"]
+        height = np.ptp(np.sin(np.radians([grid.south, grid.north])))
+        whole = 6371**2 * np.radians(grid.resolution) * height
+        assert whole - km2 == pytest.approx(land, abs=0.025 * whole)
+
+
+def test_effort_where_nothing_lives_lowers_nominal_cpue_by_its_share():
+    rows = {"year": [2001, 2001, 2002, 2002], "lon": [-130, -140] * 2, "lat": -20}
+    records = pd.DataFrame(rows | {"effort": [90.0, 10, 30, 70], "catch": [90.0, 0, 30, 0]})
+
+    result = gf.standardise(records, "catch", family="poisson")
+
+    np.testing.assert_allclose(result.table["index"], 1, rtol=1e-2)
+    np.testing.assert_allclose(result.influence["area"], [0.9 / 0.6, 0.3 / 0.6], rtol=1e-3)
+
+
+def test_the_fleet_is_found_under_other_spellings_and_a_few_lost_catches_do_no_harm():
+    records, _ = fishery(rows=1000, side=4)
+    untidy = records.rename(columns={"fleet": "Gear Type"})
+    untidy.loc[::3, "catch"] = np.nan
+    right, found = (gf.standardise(own, family="negative_binomial") for own in (records, untidy))
+    pd.testing.assert_frame_equal(found.table, right.table, rtol=1e-4)
 
 
 def test_a_record_with_hardly_any_effort_does_not_set_its_years_index():
@@ -220,6 +256,9 @@ def test_a_survey_of_points_without_effort_or_months_has_an_index():
         (lambda r: r, {"settings": {"degree": 1}}, "no `settings`"),
         (lambda r: r, {"model": "forest"}, "random_forest"),
         (lambda r: r, {"grid": gf.Grid(150, 180, -10, 30, 1)}, "coarser grid"),
+        (lambda r: r.assign(species=np.resize(["ALB", "YFT"], len(r))), {}, "one species"),
+        (lambda r: r.assign(is_background=False), {}, "not absences"),
+        (lambda r: r.assign(lat=r["lon"], lon=r["lat"]), {}, "Is it the longitude"),
         (lambda r: r.assign(vessel=np.arange(len(r))), {}, "4,000 at most"),
     ],
 )

@@ -9,6 +9,7 @@ import numpy as np
 from geofish.abundance.doubts import MEANINGS
 from geofish.abundance.standardising import AbundanceIndex
 from geofish.core.errors import listing
+from geofish.records.confidential import vessel_columns
 from geofish.report.findings import Finding
 from geofish.report.indices import figures
 from geofish.report.page import write_page
@@ -55,8 +56,12 @@ def write_index_report(study: IndexStudy, folder: Path) -> list[str]:
 
 
 def _fixed(result: AbundanceIndex) -> str:
+    """A vessel is not named, as the usual one is that with the most catches."""
+    vessels = vessel_columns(result.fixed)
     return ", ".join(
         f"{name} {format_number(value) if isinstance(value, float) else value}"
+        if name not in vessels
+        else f"one {name}"
         for name, value in result.fixed.items()
     )
 
