@@ -19,7 +19,7 @@ variables:
 
 # A row for each acoustic sample: date, lon, lat, nasc, and the four columns under `measured`.
 records: {path: surveys.csv}
-prepare: {presence: {column: nasc}}
+prepare: {presence: {column: nasc}, confidential: false}
 target: presence
 
 # The models learn from what was measured at sea, and are then applied to the ocean model.

@@ -17,7 +17,7 @@ LAND, NO_DATA = "#8a8378", "#ccd1d6"
 # Each mark is drawn in light and in dark, so that it shows on either end of a colour map.
 _MARKS: dict[str, Any] = {
     "extrapolated": {"hatch": "////", "label": "extrapolated"},
-    "unfished": {"hatch": "...", "label": "no record"},
+    "unfished": {"hatch": "...", "label": "few or no records"},
 }
 
 

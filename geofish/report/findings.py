@@ -18,7 +18,7 @@ from geofish.report.projections.findings import (
     trust_findings,
 )
 from geofish.report.spatial import Effects, term_sizes
-from geofish.report.study import Study, amount, format_number, model_label, percent
+from geofish.report.study import Study, amount, format_number, level_label, model_label, percent
 from geofish.report.summary import WHOLE, Summary
 from geofish.report.verdicts import describe_agreement, describe_independent, describe_skill
 
@@ -111,11 +111,14 @@ def _where(study: Study, summary: Summary) -> str:
     if not (summary.fished & np.isfinite(predicted)).any():
         return "No cell with records has predictions for enough of the period to give a mean."
     mean = amount(summary.mean(predicted, summary.fished), study.unit)
-    return (
+    text = (
         f"In {study.visited} the predicted {study.outcome} averages {mean}. The best quarter of "
-        f"that area lies mostly {_top_latitudes(study, summary, predicted)}; by the records "
-        f"themselves, {_top_latitudes(study, summary, summary.observed[WHOLE])}."
+        f"that area lies mostly {_top_latitudes(study, summary, predicted)}"
     )
+    if (summary.fished & np.isfinite(observed := summary.observed[WHOLE])).any():
+        text += f"; by the records {'that may be shown' if study.withheld else 'themselves'}, "
+        text += _top_latitudes(study, summary, observed)
+    return f"{text}."
 
 
 def _drivers(study: Study, summary: Summary) -> str:
@@ -134,7 +137,7 @@ def _drivers(study: Study, summary: Summary) -> str:
     shape = ""
     if np.ptp(curve):
         where = (
-            f"is highest for {curve.idxmax()}"
+            f"is highest for {level_label(study.comparison, name, str(curve.idxmax()))}"
             if feature.levels
             else f"is highest in {name} {curve.idxmax():g}"
             if name in CYCLES
@@ -221,7 +224,8 @@ def _limits(study: Study, summary: Summary) -> str:
         text += f" No training record is from {listing(unsampled)}; "
         text += "the maps and their means include those months all the same."
     if levels := study.model.levels:
-        text += f" The maps are for {listing(f'{name} {level}' for name, level in levels.items())}."
+        named = (f"{n} {level_label(study.comparison, n, own)}" for n, own in levels.items())
+        text += f" The maps are for {listing(named)}."
     if study.model.target == "cpue" or study.model.stated_effort:
         text += (
             " Nominal CPUE is a catch rate, not abundance: it also follows gear, targeting and "

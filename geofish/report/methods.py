@@ -29,6 +29,7 @@ from geofish.report.study import (
     dates_in,
     format_number,
     format_score,
+    level_label,
     model_label,
     percent,
     rows_in,
@@ -298,7 +299,9 @@ def _prediction(study: Study, summary: Summary) -> list[Row]:
         timing, f" and {timing} of the usual year"
     )
     outside = (f"{n} {percent(novel_share(study, summary, n))}" for n in maps["scenario"].values)
-    levels = names(f"{name} = {level}" for name, level in model.levels.items())
+    levels = names(
+        f"{n} = {level_label(study.comparison, n, own)}" for n, own in model.levels.items()
+    )
     return [
         Row(
             PREDICTION,

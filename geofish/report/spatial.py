@@ -15,6 +15,7 @@ from geofish.core.feature import POSITION
 from geofish.model.fitted import Model
 from geofish.model.inputs import column_values, record_cells
 from geofish.records.aggregating import heat_map
+from geofish.records.confidential import shown_cells
 from geofish.report.study import Study, held_predictions, rows_in, top_class
 from geofish.validation.autocorrelation import Autocorrelation
 
@@ -45,11 +46,18 @@ def seasons_in(study: Study, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     return {f"Q{quarter:.0f}": quarters == quarter for quarter in np.unique(quarters)}
 
 
-def seasonal_maps(study: Study, rows: pd.DataFrame, values: np.ndarray) -> dict[str, np.ndarray]:
-    """The plain mean of the rows' values in each cell of the grid."""
+def seasonal_maps(
+    study: Study, rows: pd.DataFrame, values: np.ndarray, split: str = "train"
+) -> dict[str, np.ndarray]:
+    """The plain mean of the rows' values in each cell that their `split`'s records may show."""
+    records = rows_in(study.comparison, split)
+    shown = {
+        season: shown_cells(records[own], study.grid)
+        for season, own in seasons_in(study, records).items()
+    }
     table = rows[[name for name in (*POSITION, "cell_size") if name in rows]].assign(value=values)
     return {
-        season: heat_map(table[own], study.grid, "value", min_records=1).values
+        season: heat_map(table[own], study.grid, "value", min_records=1).where(shown[season]).values
         for season, own in seasons_in(study, rows).items()
     }
 

@@ -17,6 +17,7 @@ from geofish.model.comparison import Comparison
 from geofish.model.design import BASELINE, MEAN, SELECTED
 from geofish.model.fitted import Model
 from geofish.model.independent import INDEPENDENT
+from geofish.records.confidential import FEWEST, VESSELS, vessel_columns
 from geofish.records.placing import describe_dates, is_dated, record_spans
 from geofish.report.projections.results import Projection
 from geofish.scenarios.perturbing import Scenario
@@ -111,6 +112,17 @@ class Study:
         return "the area with presences" if self.model.is_presence_only else "the fished area"
 
     @property
+    def withheld(self) -> str:
+        """What maps of confidential records leave out, or nothing."""
+        table = self.comparison.table
+        if not table.attrs.get("confidential"):
+            return ""
+        return (
+            f"To keep the records confidential, a cell is left out unless it has {FEWEST} "
+            f"{'vessels' if VESSELS in table else 'records'} or more."
+        )
+
+    @property
     def periods(self) -> list[str]:
         """Those that are held against each other."""
         return [str(self.period)] if self.year is None else [str(self.year), "other years"]
@@ -176,6 +188,11 @@ def held_predictions(comparison: Comparison, name: str, split: str) -> pd.DataFr
         called=rows["predicted"] == top,
         predicted=rows[f"probability_{classes[-1]}"],
     )
+
+
+def level_label(comparison: Comparison, column: str | None, level: str) -> str:
+    is_withheld = comparison.table.attrs.get("confidential") and vessel_columns([column or ""])
+    return "(withheld)" if is_withheld else level
 
 
 def dates_in(comparison: Comparison, split: str) -> str:

@@ -11,10 +11,12 @@ from scipy.sparse import csr_array
 from geofish.attribution.response import response_curve
 from geofish.core import progress
 from geofish.core.steps import all_seasons, season_of, season_spans, timing_of, year_of
+from geofish.maps.indicators import SEA, with_sea_share
 from geofish.maps.projection import BASELINE_SCENARIO, projected
 from geofish.model.independent import INDEPENDENT
 from geofish.model.inputs import column_values
 from geofish.records.aggregating import heat_map
+from geofish.records.confidential import shown_cells
 from geofish.records.placing import is_dated, record_spans
 from geofish.report.drivers import Drivers, find_drivers
 from geofish.report.spatial import Effects, find_effects
@@ -47,6 +49,7 @@ class Summary:
     models: dict[str, Means]
     observed: Means
     fished: np.ndarray
+    shown_as_fished: np.ndarray
     area: np.ndarray
     predictors: dict[str, np.ndarray]
     series: dict[str, pd.Series]
@@ -95,6 +98,7 @@ def summarise(study: Study) -> Summary:
         models={name: by_model[name] for name in shown or [comparison.selected]},
         observed=_observed(study),
         fished=fished > 0,
+        shown_as_fished=(fished > 0) & shown_cells(comparison.table, study.grid),
         area=bands[:, None] * _share_of_cells(study),
         predictors={name: means["mean", name] for name in planes},
         series={
@@ -198,6 +202,7 @@ def _observed(study: Study) -> Means:
         if rows.empty:
             return np.full(study.grid.shape, np.nan)
         found = heat_map(rows, study.grid, column, min_records=1).values
+        found = np.where(shown_cells(rows, study.grid), found, np.nan)
         return np.where(found > 0, found, np.nan) if model.is_presence_only else found
 
     means: Means = {"target": mean_of(table, model.target)} if model.grading else {}
@@ -214,9 +219,14 @@ def _observed(study: Study) -> Means:
 
 
 def _share_of_cells(study: Study) -> np.ndarray:
-    if study.zones is None:
-        return np.ones(study.grid.shape)
-    from geofish.spatial.zones.clipping import share_in_zones
+    """That is sea of the study."""
+    share = np.ones(study.grid.shape)
+    if not study.is_simulated:
+        maps = study.maps if SEA in study.maps else with_sea_share(study.maps, study.zones)
+        share = maps[SEA].transpose("lat", "lon").fillna(0).values
+    elif study.zones is not None:
+        from geofish.spatial.zones.clipping import share_in_zones
 
+        share = share_in_zones(study.maps, study.zones)
     # A cell that a zone only borrowed still counts, in case there is no other.
-    return np.maximum(share_in_zones(study.maps, study.zones), 1e-9)
+    return np.maximum(share, 1e-9)

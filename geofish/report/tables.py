@@ -22,6 +22,7 @@ from geofish.report.study import (
     dates_in,
     format_number,
     format_score,
+    level_label,
     model_label,
     rows_in,
 )
@@ -116,7 +117,7 @@ def feature_table(study: Study) -> Table:
 
 def model_table(comparison: Comparison) -> Table:
     rows = [
-        [model_label(name), listing(model.feature_names), _making(model)]
+        [model_label(name), listing(model.feature_names), _making(comparison, model)]
         for name, model in comparison.models.items()
     ]
     return Table(
@@ -228,7 +229,8 @@ def _groups(comparison: Comparison) -> dict[str, str]:
     groups = [group for group in comparison.metrics["group"].unique() if group != "all"]
     if comparison.group == "month":
         return {group: calendar.month_name[int(group)] for group in groups}
-    return {group: "Q" * (comparison.group == "quarter") + group for group in groups}
+    prefix = "Q" * (comparison.group == "quarter")
+    return {group: prefix + level_label(comparison, comparison.group, group) for group in groups}
 
 
 def _models_in_groups(comparison: Comparison) -> list[tuple[str, str, str]]:
@@ -305,7 +307,7 @@ def _by_group(comparison: Comparison) -> Table:
     )
 
 
-def _making(model: Model) -> str:
+def _making(comparison: Comparison, model: Model) -> str:
     training, parts = model.training, [model_label(model.name)]
     if training["settings"]:
         parts[0] += f" with {_settings(training['settings'])}"
@@ -313,7 +315,7 @@ def _making(model: Model) -> str:
     if "types_from" in training:
         parts.append(f"with types found in {training['types_from']}")
     if training["by"]:
-        pooled = training["pooled_groups"]
+        pooled = [level_label(comparison, training["by"], own) for own in training["pooled_groups"]]
         parts.append(
             f"one for each {training['by']}"
             + f", but one of all records for {listing(pooled)}" * bool(pooled)

@@ -66,6 +66,7 @@ def describe_skill(study: Study, comparison: Comparison) -> str:
         f"{_VERDICTS[verdict(comparison, SELECTED)].format(baseline)}.",
         _scores(study, comparison),
         *_differences(comparison),
+        *_chosen_anew(comparison),
         *_missed_level(study, judged_predictions(comparison)),
         *_flattery(comparison),
         *[_RELATIVE] * comparison.model.is_presence_only,
@@ -167,7 +168,10 @@ def _lower(gain: float) -> str:
 def _knows_the_cells(comparison: Comparison) -> bool:
     """Whether the climatology can have seen the cells that it is judged on."""
     if comparison.judged_on == "validation":
-        return is_dated(comparison.table) and "squares" not in comparison.schemes["validation"]
+        rows = judged_predictions(comparison)
+        cells = record_cells(rows)
+        folds = cells.assign(fold=rows["fold"].to_numpy()).groupby(list(cells))["fold"].nunique()
+        return is_dated(comparison.table) and bool(folds.median() > 1)
     trained, tested = (
         record_cells(rows_in(comparison, s)).drop_duplicates() for s in ("train", "test")
     )
@@ -205,6 +209,20 @@ def _differences(comparison: Comparison) -> list[str]:
             f"{last}){chance}."
         )
     return sentences
+
+
+def _chosen_anew(comparison: Comparison) -> list[str]:
+    """Without it, the findings and the figure would give one model two scores."""
+    metric, split = headline_metric(comparison), comparison.judged_on
+    own, anew = (
+        format_score(comparison.score(name, split, metric), metric)
+        for name in (comparison.selected, SELECTED)
+    )
+    return [
+        f"Those scores are of the model that each fold chose without its own records, which was "
+        f"not always {model_label(comparison.selected)}; its own {_name(metric)}, which the "
+        f"choice flatters, is {own}."
+    ] * (split == "validation" and own != anew)
 
 
 def _missed_level(study: Study, rows: pd.DataFrame) -> list[str]:

@@ -15,6 +15,7 @@ from geofish.model.design import SELECTED
 from geofish.model.files import load_model
 from geofish.model.inputs import level_names
 from geofish.records.background import BACKGROUND
+from geofish.records.confidential import VESSELS
 from geofish.records.exporting import as_text, write_table
 from geofish.records.matching import match
 from geofish.records.placing import holds_numbers
@@ -44,6 +45,7 @@ _OF_RECORDS = (
     "records",
     "occurrence",
     BACKGROUND,
+    VESSELS,
 )
 
 
@@ -126,7 +128,8 @@ def _save(results: Fitted, plan: StudyPlan, folder: Path) -> list[dict[str, Any]
     for name in ("measured", "matched"):
         _write_private(getattr(results, name), folder / f"{name}.parquet")
     if recipe.export:
-        write_table(results.comparisons[0].table, folder / f"tables/matched.{recipe.export}")
+        table = results.comparisons[0].table.drop(columns=VESSELS, errors="ignore")
+        write_table(table, folder / f"tables/matched.{recipe.export}")
     return [
         {name: getattr(comparison, name) for name in (*_PLAIN, *_GAINS)}
         | {"attrs": comparison.table.attrs}

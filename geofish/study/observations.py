@@ -1,5 +1,6 @@
 """A recipe's records: read, combined, cut to the study and pooled."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from geofish.core.errors import InputError, require_choice
 from geofish.core.feature import COORDINATE_FEATURES
 from geofish.core.grid import describe_box
 from geofish.core.period import Period
+from geofish.core.steps import CYCLES
 from geofish.records.aggregating import aggregate_records
 from geofish.records.background import BACKGROUND, thin_records, with_background
 from geofish.records.combining import combine_records
+from geofish.records.confidential import VESSELS, as_confidential, with_vessels
 from geofish.records.cpue import require_one_effort_unit
 from geofish.records.ledger import describe_dropped, drop_rows, quietly
 from geofish.records.placing import (
@@ -49,6 +52,9 @@ def study_records(recipe: Recipe, zones: Any) -> tuple[pd.DataFrame, pd.DataFram
         records = drop_rows(records, ~is_inside, "outside the zones")
     if records.empty:
         raise InputError(f"No record is left for the study: {describe_dropped(records)}.")
+    is_public = recipe.simulated or all(table.attrs.get("publisher") for table in tables)
+    if wanted.confidential or (wanted.confidential is None and not is_public):
+        records = as_confidential(records)
     records = _with_presence_only(_interior(records, recipe), recipe, zones)
     if (period := recipe.independent_period()) is None:
         return _prepared(records, recipe, wanted.climatology), None
@@ -119,15 +125,15 @@ def _prepared(records: pd.DataFrame, recipe: Recipe, as_climatology: bool) -> pd
             del least["min_records"]
         means = [recipe.target, *(own.column or name for name, own in recipe.measured.items())]
         means += filter(None, [records.attrs.get("abundance")])
-        records = aggregate_records(
-            records,
-            grid,
-            recipe.period.step,
-            climatology=as_climatology,
-            by=_levels(recipe),
-            means=means,
-            **least,
+        pool = partial(
+            aggregate_records, records, grid, recipe.period.step, climatology=as_climatology
         )
+        pooled, levels = pool(by=_levels(recipe), means=means, **least), _levels(recipe)
+        if VESSELS in records:
+            keys = [name for name in ("time", *CYCLES, "lon", "lat", *levels) if name in pooled]
+            with quietly():
+                pooled = with_vessels(pooled, pool(by=[*levels, VESSELS]), keys)
+        records = pooled
     elif wanted.min_effort:
         require_choice("column", "effort", records.columns)
         reason = f"with less effort than {wanted.min_effort:,g}"

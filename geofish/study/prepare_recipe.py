@@ -39,6 +39,7 @@ class PrepareSection(Section):
     thin: Annotated[ThinSection | None, BeforeValidator(_switched)] = None
     background: Annotated[BackgroundSection | None, BeforeValidator(_switched)] = None
     drop_zeros: bool = False
+    confidential: bool | None = None
     keep_on_land: bool = False
     exclude: Annotated[list[Literal["edge", "coast"]], BeforeValidator(as_list)] = []
     aggregate: bool = False

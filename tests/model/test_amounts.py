@@ -148,6 +148,26 @@ def test_every_learner_finds_the_rate_behind_zeros_and_effort(learner, family, t
     np.testing.assert_allclose(gf.predict(model, new), rate * new["effort"] / 1000)
 
 
+@pytest.mark.parametrize(
+    ("learner", "family"), [("xgboost", "tweedie"), ("svm", "tweedie"), ("svm", None)]
+)
+def test_the_total_of_skewed_catches_holds_on_new_rows(learner, family):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(6000, 4)), columns=list("abcd"))
+    rate = np.exp(0.5 * table["a"] - 0.3 * table["b"] ** 2)
+    table["tonnes"] = tweedie(generator, rate.to_numpy(), 1.6, 4)
+    options = {"family": family, "threads": 1} | ({"power": 1.6} if family else {})
+    shares = []
+
+    for own in (slice(0, 700), slice(700, 1400), slice(1400, 2100)):
+        model = gf.fit(table[own], "tonnes", list("abcd"), learner, **options)
+        # The luck of the training rows is no fault of the learner's.
+        luck = table["tonnes"][own].mean() / rate[own].mean()
+        shares.append(gf.predict(model, table[2100:]).mean() / rate[2100:].mean() / luck)
+
+    assert np.mean(shares) == pytest.approx(1, abs=0.04)
+
+
 @pytest.mark.parametrize("learner", [*TABULAR, make_pipeline(StandardScaler(), LinearRegression())])
 def test_every_learner_follows_the_rows_with_most_effort(learner):
     table = catches(300)

@@ -263,6 +263,34 @@ def test_the_colour_and_the_value_are_of_the_cell_pointed_at(run, show, edges, m
     assert is_said == (most_bytes == 3000)
 
 
+def test_a_zoomed_map_is_drawn_and_read_in_the_same_place(run, show):
+    grid = gf.Grid(-150, -110, -50, -10, 1)
+    values = np.ones(grid.shape)
+    values[30:, 30:] = 9
+    explorer = show(*with_maps(run, grid, {"prediction": values}))
+    page, whole = explorer.page, explorer.picture()
+
+    def check(*edges):
+        explorer.grid = gf.Grid(*edges, 1)
+        for lon, lat, value in ((-119.5, -19.5, 9), (-120.5, -19.5, 1), (-119.5, -20.5, 1)):
+            found, place = explorer.read(lon, lat)
+            assert (number(found), place) == (value, f"{-lat}°S, {-lon}°W")
+            assert (sum(explorer.colour(lon, lat)[:3]) < 200) == (value == 9)
+
+    page.click("#explorer-in")
+    explorer.grid = gf.Grid(-140, -120, -40, -20, 1)
+    explorer.read(-125, -25)
+    page.mouse.down()
+    explorer.read(-130, -33)
+    page.mouse.up()
+    check(-135, -115, -32, -12)
+    page.press("canvas", "Shift+ArrowRight")
+    assert explorer.lines()[1] == "20.5°S, 110.5°W"
+    check(-130, -110, -30.5, -10.5)
+    page.press("canvas", "-")
+    assert explorer.picture() == whole
+
+
 def test_a_forecast_shows_its_zones_sums(explore, tmp_path, monkeypatch):
     table = simulated_panels(2, 10, "quarter")
     result = gf.forecast_panels(table, by=["sector", "region"], features=[], models=[])

@@ -7,6 +7,7 @@ variables:
   floor: {path: ocean/elevation_east_pacific.nc, variable: elevation, derive: sea_floor_depth}
 records: {path: catch/pacific_cod_trawls.csv}
 target: density
+prepare: {confidential: false}
 
 # The models learn from each trawl's own depth. The maps take it from a 1/12° relief.
 measured:

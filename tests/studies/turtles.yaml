@@ -9,6 +9,7 @@ variables:
 records: {path: catch/turtle_sightings.csv.gz, species: Caretta caretta}
 target: presence
 prepare:
+  confidential: false
   thin: {km: 25}
   background: {ratio: 10}
 models: [gam, random_forest]

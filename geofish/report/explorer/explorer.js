@@ -12,6 +12,15 @@ const [ZERO, INFINITY, IN_A_DECADE] = [32768, 32767, 900];
 
 // The pointer's or the keyboard's place on the map, in shares of its sides from the north-west.
 let spot = null;
+// The part of the map that fills the canvas: its north-west corner, in the same shares.
+let frame = { x: 0, y: 0, zoom: 1 };
+// The place that a dragging pointer holds on to.
+let grip = null;
+// There are ticks for each doubling.
+const MOST_ZOOM = 2 ** (data.ticks.lon.length - 1);
+const clamped = (value, low, high) => Math.min(Math.max(value, low), high);
+const onCanvas = ({ x, y }) => ({ x: (x - frame.x) * frame.zoom, y: (y - frame.y) * frame.zoom });
+const onMap = ({ x, y }) => ({ x: frame.x + x / frame.zoom, y: frame.y + y / frame.zoom });
 // Layers with the same steps share their place on the slider.
 const positions = new Map();
 const axisOf = (layer) => layer.positions.slice(1).join();
@@ -77,7 +86,7 @@ function view() {
 
 function colourOf({ scale, categories }, value) {
   if (categories) return categories[value].colour;
-  const share = Math.min(Math.max((value - scale.low) / (scale.high - scale.low), 0), 1);
+  const share = clamped((value - scale.low) / (scale.high - scale.low), 0, 1);
   return scale.shades[Math.round(share * (scale.shades.length - 1))];
 }
 
@@ -90,10 +99,15 @@ function fitCanvas() {
   [canvas.width, canvas.height] = sides.map((length) => Math.round(length * devicePixelRatio));
 }
 
-function inPixels(path, across = side, down = side, isUpward = false) {
-  const [x, y] = [canvas.width / across, canvas.height / down];
+function toPixels(across = side, down = side, isUpward = false) {
+  const [width, height] = [canvas.width * frame.zoom, canvas.height * frame.zoom];
+  const [d, top] = isUpward ? [-height / down, height] : [height / down, 0];
+  return { a: width / across, d, e: -frame.x * width, f: top - frame.y * height };
+}
+
+function inPixels(path, ...units) {
   const scaled = new Path2D();
-  scaled.addPath(path, isUpward ? { a: x, d: -y, f: canvas.height } : { a: x, d: y });
+  scaled.addPath(path, toPixels(...units));
   return scaled;
 }
 
@@ -115,7 +129,7 @@ function drawCells({ layer, values }) {
   });
   const sheet = new OffscreenCanvas(image.width, image.height);
   sheet.getContext("2d").putImageData(image, 0, 0);
-  context.setTransform(canvas.width / cells.across, 0, 0, -canvas.height / cells.up, 0, canvas.height);
+  context.setTransform(toPixels(cells.across, cells.up, true));
   context.imageSmoothingEnabled = false;
   context.drawImage(sheet, 0, 0);
   context.resetTransform();
@@ -152,18 +166,19 @@ function write(text, x, y, textAlign, textBaseline, colour = "#1c2429") {
 
 function drawLabels() {
   const [{ width, height }, em] = [canvas, 11 * devicePixelRatio];
+  const level = Math.log2(frame.zoom);
   context.font = `${em}px system-ui, sans-serif`;
   // Those that would touch an edge or their neighbour are left out.
-  const spaced = (ticks, length, room) => {
+  const spaced = (ticks, start, length, room) => {
     let free = room / 2;
-    return ticks.map(([share, text]) => [share * length, text]).filter(([at]) => {
+    return ticks.map(([share, text]) => [(share - start) * frame.zoom * length, text]).filter(([at]) => {
       const fits = at >= free && at <= length - room / 2;
       if (fits) free = at + room;
       return fits;
     });
   };
-  for (const [x, text] of spaced(data.ticks.lon, width, 4 * em)) write(text, x, height - em / 4, "center", "bottom");
-  for (const [y, text] of spaced(data.ticks.lat, height, 3 * em)) write(text, em / 4, height - y, "left", "middle");
+  for (const [x, text] of spaced(data.ticks.lon[level], frame.x, width, 4 * em)) write(text, x, height - em / 4, "center", "bottom");
+  for (const [y, text] of spaced(data.ticks.lat[level], 1 - frame.y - 1 / frame.zoom, height, 3 * em)) write(text, em / 4, height - y, "left", "middle");
   if ("simulated" in canvas.dataset) write("Simulated data", width - em / 2, em / 2, "right", "top", "#a33a00");
 }
 
@@ -243,11 +258,13 @@ function drawCursor() {
   const { row, column } = cells ? cellAt(spot) : {};
   const [west, east] = cells ? edges(column, cells.across) : [spot.x, spot.x];
   const [south, north] = cells ? edges(row, cells.up) : [1 - spot.y, 1 - spot.y];
+  const corners = [onCanvas({ x: west, y: 1 - north }), onCanvas({ x: east, y: 1 - south })];
+  const [[left, top], [right, bottom]] = corners.map(({ x, y }) => [clamped(x, 0, 1) * clientWidth, clamped(y, 0, 1) * clientHeight]);
   styled(part("cursor"), {
-    left: `${offsetLeft + west * clientWidth - 2}px`,
-    top: `${(1 - north) * clientHeight - 2}px`,
-    width: `${(east - west) * clientWidth + 4}px`,
-    height: `${(north - south) * clientHeight + 4}px`,
+    left: `${offsetLeft + left - 2}px`,
+    top: `${top - 2}px`,
+    width: `${right - left + 4}px`,
+    height: `${bottom - top + 4}px`,
   });
 }
 
@@ -258,8 +275,8 @@ function drawReadout() {
   if (!spot) return;
   drawCursor();
   // Above the spot, where no finger hides it.
-  const [x, y] = [canvas.offsetLeft + spot.x * canvas.clientWidth, spot.y * canvas.clientHeight];
-  const left = Math.min(Math.max(x - readout.offsetWidth / 2, 0), part("stage").clientWidth - readout.offsetWidth);
+  const [x, y] = [canvas.offsetLeft + onCanvas(spot).x * canvas.clientWidth, onCanvas(spot).y * canvas.clientHeight];
+  const left = clamped(x - readout.offsetWidth / 2, 0, part("stage").clientWidth - readout.offsetWidth);
   styled(readout, { left: `${left}px`, top: `${y - readout.offsetHeight - 18}px` });
 }
 
@@ -270,6 +287,8 @@ function show() {
   part("time").ariaValueText = part("when").textContent = layer.positions[position];
   part("choice").parentElement.hidden = layer.choices < 2;
   part("hatching").parentElement.hidden = !shown.outside;
+  [part("out").disabled, part("in").disabled] = [frame.zoom === 1, frame.zoom === MOST_ZOOM];
+  canvas.classList.toggle("zoomed", frame.zoom > 1);
   drawMap(shown);
   drawLegend(shown);
   drawReadout();
@@ -277,9 +296,25 @@ function show() {
 
 function point(event) {
   const box = canvas.getBoundingClientRect();
-  const share = (length, whole) => Math.min(Math.max(length / whole, 0), 1);
-  spot = { x: share(event.clientX - box.left, box.width), y: share(event.clientY - box.top, box.height) };
+  const at = { x: clamped((event.clientX - box.left) / box.width, 0, 1), y: clamped((event.clientY - box.top) / box.height, 0, 1) };
+  if (event.type === "pointerdown") grip = onMap(at);
+  if (!event.buttons) grip = null;
+  if (grip && frame.zoom > 1) reframe(frame.zoom, grip, at);
+  spot = onMap(at);
   drawReadout();
+}
+
+// Puts a `place` of the map `at` a place of the canvas, as far as the map's edges allow.
+function reframe(wanted, place, at) {
+  const zoom = clamped(wanted, 1, MOST_ZOOM);
+  const [x, y] = ["x", "y"].map((axis) => clamped(place[axis] - at[axis] / zoom, 0, 1 - 1 / zoom));
+  frame = { x, y, zoom };
+  show();
+}
+
+function zoomBy(factor) {
+  const place = spot ?? onMap({ x: 0.5, y: 0.5 });
+  reframe(frame.zoom * factor, place, onCanvas(place));
 }
 
 function moved(east, north) {
@@ -289,19 +324,23 @@ function moved(east, north) {
     const [x, y] = zones[zone].point ?? [0, 0];
     return { zone, x: x / side, y: y / side };
   }
-  const { row, column } = cellAt(spot ?? { x: 0.5, y: 0.5 });
+  const { row, column } = cellAt(spot ?? onMap({ x: 0.5, y: 0.5 }));
   const middle = (number, count) => {
-    const [low, high] = edges(Math.min(Math.max(number, 0), Math.ceil(count) - 1), count);
+    const [low, high] = edges(clamped(number, 0, Math.ceil(count) - 1), count);
     return (low + high) / 2;
   };
   return { x: middle(column + east, cells.across), y: 1 - middle(row + north, cells.up) };
 }
 
 function press(event) {
+  const factor = { "+": 2, "=": 2, "-": 0.5 }[event.key];
+  if (factor && !event.ctrlKey && !event.metaKey) return zoomBy(factor);
   const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
   if (!move && event.key !== "Escape") return;
   event.preventDefault();
   spot = move ? moved(...move.map((length) => length * (event.shiftKey ? 10 : 1))) : null;
+  const isOutOfSight = spot && Object.values(onCanvas(spot)).some((share) => share < 0 || share > 1);
+  if (isOutOfSight) reframe(frame.zoom, spot, { x: 0.5, y: 0.5 });
   drawReadout();
 }
 
@@ -324,6 +363,8 @@ part("time").oninput = ({ target }) => {
 };
 canvas.onpointermove = canvas.onpointerdown = point;
 canvas.onkeydown = press;
+canvas.ondblclick = part("in").onclick = () => zoomBy(2);
+part("out").onclick = () => zoomBy(0.5);
 // A finger's spot stays, so that its value can be followed along the slider.
 canvas.onpointerleave = ({ pointerType }) => {
   if (pointerType === "mouse") spot = null;

@@ -62,7 +62,8 @@ class Row(NamedTuple):
 
 def _outcome_colours(parts: Parts) -> dict[str, Any]:
     """For predictions and observations alike; single steps' records are too noisy to set it."""
-    return outcome_colours(parts.means["prediction"], parts.observed[0])
+    observed = [] if parts.study.model.is_presence_only else [parts.observed[0]]
+    return outcome_colours(parts.means["prediction"], *observed)
 
 
 def _prediction(parts: Parts) -> Layer:
@@ -76,14 +77,17 @@ def _prediction(parts: Parts) -> Layer:
 def _observations(parts: Parts) -> Layer:
     study = parts.study
     is_pooled = timing_of(study.maps["prediction"]) in CYCLES
+    is_apart = study.model.is_presence_only
     return Layer(
-        f"Observed {study.outcome}",
+        "Presences' share of the points" if is_apart else f"Observed {study.outcome}",
         study.unit,
         parts.observed[None],
         ["All the records", *parts.positions[1:]],
-        _outcome_colours(parts),
+        outcome_colours(parts.observed) if is_apart else _outcome_colours(parts),
         f"{describe_observations(study)}{', pooled over the years' * is_pooled}. Test records "
-        "count too, and a cell may rest on one record. The colours are those of the prediction.",
+        f"count too. {study.withheld or 'A cell may rest on one record.'}"
+        + " The colours are those of the prediction."
+        * (not is_apart),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from geofish.records.aggregating import values_and_weights
+from geofish.records.confidential import may_be_shown
 from geofish.records.placing import place_records, time_records
 from geofish.report.explorer.reducing import Reduction
 from geofish.report.study import Study
@@ -37,6 +38,7 @@ def observed_maps(study: Study, plan: Reduction) -> np.ndarray:
         for amounts in (weights * values, weights)
     )
     means = np.divide(total, weight, out=np.full(total.shape, np.nan), where=weight > 0)
+    means[~may_be_shown(table, csr_array(shares.T), columns)] = np.nan
     if study.model.is_presence_only:
         means[means == 0] = np.nan
     return means.reshape(-1, *plan.shape)

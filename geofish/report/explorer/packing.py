@@ -18,6 +18,7 @@ BYTES_A_VALUE = 2
 SIDE = 4000
 _ZERO, _INFINITY, _DECADES, _IN_A_DECADE = 32768, 32767, 36, 900
 _SHADES = 129
+_ZOOMS = (1, 2, 4, 8)
 
 
 class Layer(NamedTuple):
@@ -47,7 +48,7 @@ def packed_map(grid: Grid, layers: Mapping[str, Layer]) -> dict[str, Any]:
     return {
         "side": SIDE,
         "aspect": height_over_width(grid),
-        "ticks": {name: _ticks(*axis) for name, axis in across.items()},
+        "ticks": {name: [_ticks(*axis, zoom) for zoom in _ZOOMS] for name, axis in across.items()},
         "land": LAND,
         "coast": _path(land_rings(*grid.box), grid),
         "layers": [_packed_layer(title, layer) for title, layer in layers.items()],
@@ -115,9 +116,10 @@ def _packed_layer(title: str, layer: Layer) -> dict[str, Any]:
     return keys | {"values": packed_values(layer.values)}
 
 
-def _ticks(low: float, high: float, label: Any) -> list[tuple[float, str]]:
+def _ticks(low: float, high: float, label: Any, zoom: int = 1) -> list[tuple[float, str]]:
     """Round numbers, each with its share of the way from `low` to `high`."""
-    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)).tolist()
+    locator = MaxNLocator(6 * zoom, steps=[1, 2, 5, 10])
+    ticks = np.asarray(locator.tick_values(low, high)).tolist()
     return [((tick - low) / (high - low), label(tick)) for tick in ticks if low <= tick <= high]
 
 

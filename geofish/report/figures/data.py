@@ -50,8 +50,9 @@ def observed_map(study: Study, summary: Summary) -> Figure | None:
 def predictor_maps(study: Study, summary: Summary) -> Figure | None:
     if not summary.predictors:
         return None
+    count = len(summary.predictors)
     figure, panels = map_panels(
-        study, len(summary.predictors), 2 if height_over_width(study.grid) < 1 else 3
+        study, count, 2 if height_over_width(study.grid) < 1 or count <= 2 else 3
     )
     for axes, (name, values) in zip(panels, summary.predictors.items(), strict=True):
         attrs = study.cube[name].attrs

@@ -14,10 +14,11 @@ from matplotlib.patches import Patch
 
 from geofish.attribution.summaries import importance
 from geofish.core.axes import wrap_longitudes
-from geofish.core.feature import Feature
-from geofish.core.steps import CYCLES, all_seasons, format_time, timing_of
+from geofish.core.feature import POSITION, Feature
+from geofish.core.steps import CYCLES, all_seasons, format_time, shift_time, timing_of
 from geofish.maps.habitat import describe_water_types, has_water_types, water_types
 from geofish.model.inputs import column_values
+from geofish.records.placing import record_spans
 from geofish.report.drawing import draw_map
 from geofish.report.figures.layout import (
     BLUE,
@@ -34,7 +35,7 @@ from geofish.report.figures.layout import (
     plot_panels,
     signed_colours,
 )
-from geofish.report.study import Study, model_label, rows_in
+from geofish.report.study import Study, level_label, model_label, rows_in
 from geofish.report.summary import Summary
 
 MOST_FEATURES = 11
@@ -61,19 +62,22 @@ def response_curves(study: Study, summary: Summary) -> Figure:
             axes.plot(
                 deciles, [0.025] * 9, "|", color="black", transform=axes.get_xaxis_transform()
             )
-        _label_feature(axes, feature)
+        _label_feature(axes, study, feature)
     figure.supylabel(outcome_label(study), fontsize=8)
     return figure
 
 
-def dependence(study: Study, summary: Summary) -> Figure:
+def dependence(study: Study, summary: Summary) -> Figure | None:
+    """Without the position of confidential records, since each has a dot."""
     values, features = summary.drivers[study.comparison.selected].records, _leading(study, summary)
+    if not (features := [f for f in features if not (study.withheld and f.name in POSITION)]):
+        return None
     figure, panels = plot_panels(len(features), share_y=True)
     for axes, feature in zip(panels, features, strict=True):
         own = values.sel(feature=feature.name)
         axes.axhline(0, color="black", linewidth=0.5)
         axes.scatter(own["value"], own, s=4, color=BLUE, alpha=0.35, linewidths=0)
-        _label_feature(axes, feature)
+        _label_feature(axes, study, feature)
     figure.supylabel(_shap_label(study, values), fontsize=8)
     return figure
 
@@ -83,7 +87,8 @@ def beeswarms(study: Study, summary: Summary, name: str) -> Figure:
     drivers = summary.drivers[name]
     ranked = importance(drivers.records).sort_values(ascending=False).index[:MOST_FEATURES].tolist()
     figure = Figure(figsize=(WIDTH, 1.4 + 0.33 * len(ranked)), layout="constrained")
-    panels = figure.subplots(1, 2, sharey=True, sharex=study.year is not None)
+    count = 1 + (study.year is not None or _has_seasons(study))
+    panels = figure.subplots(1, count, sharey=True, sharex=study.year is not None, squeeze=False)[0]
     swarms = {"training records": drivers.records} if study.year is None else drivers.cells
     everything = np.concatenate(
         [own["value"].sel(feature=ranked).values for own in swarms.values()]
@@ -95,8 +100,8 @@ def beeswarms(study: Study, summary: Summary, name: str) -> Figure:
         axes.set(title=f"{capital(model_label(name))}, {title}", xlabel=_shap_label(study, values))
     bar = figure.colorbar(dots, ax=panels[: len(swarms)], ticks=[0, 1], pad=0.01, aspect=30)
     bar.set_ticklabels(["low", "high"])
-    bar.set_label("The feature's value", labelpad=-12)
-    if study.year is None:
+    bar.set_label("The feature's value" if len(ranked) > 2 else "Value", labelpad=-12)
+    if study.year is None and _has_seasons(study):
         _monthly_importance(panels[1], study, drivers.records, ranked)
     panels[0].set_yticks(range(len(ranked)), ranked)
     panels[0].set_ylim(len(ranked) - 0.5, -0.5)
@@ -105,7 +110,7 @@ def beeswarms(study: Study, summary: Summary, name: str) -> Figure:
 
 def monthly_importance(study: Study, summary: Summary) -> Figure | None:
     """A figure of its own where the chosen year has taken its place beside the beeswarm."""
-    if study.year is None:
+    if study.year is None or not _has_seasons(study):
         return None
     ranked = [feature.name for feature in _leading(study, summary)]
     figure = Figure(figsize=(WIDTH, 0.9 + 0.3 * len(ranked)), layout="constrained")
@@ -182,6 +187,12 @@ def water_type_maps(study: Study, summary: Summary) -> Figure | None:
     return figure
 
 
+def _has_seasons(study: Study) -> bool:
+    """A record of a whole year would pass for one of January."""
+    starts, ends = record_spans(rows_in(study.comparison, "train"))
+    return bool(np.mean(ends <= shift_time(starts, "quarter", 1)) > 0.5)
+
+
 def _leading(study: Study, summary: Summary) -> list[Feature]:
     sizes = importance(summary.drivers[study.comparison.selected].records)
     return sorted(study.model.features, key=lambda feature: -sizes[feature.name])[
@@ -189,14 +200,16 @@ def _leading(study: Study, summary: Summary) -> list[Feature]:
     ]
 
 
-def _label_feature(axes: Axes, feature: Feature) -> None:
+def _label_feature(axes: Axes, study: Study, feature: Feature) -> None:
     axes.set_xlabel(feature_label(feature))
-    if feature.name in (*CYCLES, "year"):
-        axes.locator_params("x", integer=True)
+    axes.locator_params("x", nbins=5, integer=feature.name in (*CYCLES, "year"))
     if feature.levels:
         axes.set_xticks(
             range(len(feature.levels))[:20],
-            [level[:14] for level in feature.levels[:20]],
+            [
+                level_label(study.comparison, feature.name, level)[:14]
+                for level in feature.levels[:20]
+            ],
             rotation=90 * (len(feature.levels) > 4),
         )
         axes.set_xlim(-0.5, min(len(feature.levels), 20) - 0.5)

@@ -5,11 +5,14 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.steps import month_of, year_of
+from geofish.records.aggregating import cells_holding
+from geofish.records.confidential import shown_cells
 from geofish.records.placing import cell_sizes, record_spans
 from geofish.report.drawing import draw_map, draw_mark, height_over_width, mark_legend
 from geofish.report.figures.layout import (
@@ -23,7 +26,7 @@ from geofish.report.figures.layout import (
     outcome_label,
     signed_colours,
 )
-from geofish.report.study import Study, judged_predictions, model_label
+from geofish.report.study import Study, judged_predictions, model_label, rows_in
 from geofish.report.summary import HATCHED_FROM, WHOLE, Summary
 
 _QUARTERS = ("January to March", "April to June", "July to September", "October to December")
@@ -39,12 +42,17 @@ _VERDICTS: dict[tuple[bool, bool], Any] = {
 def mean_maps(study: Study, summary: Summary) -> Figure:
     figure, (top, bottom) = _pair(study)
     maps = summary.prediction[WHOLE][0], summary.observed[WHOLE]
-    colours = outcome_colours(*maps)
+    colours = _mean_colours(study, summary)
     image = _prediction_map(top, study, summary, 0, WHOLE, colours)
     top.set_title(f"Predicted, mean of {study.dates}")
-    draw_map(bottom, study.grid, maps[1], **colours)
     bottom.set_title("Observed in the records")
-    colour_bar(figure, image, [top, bottom], outcome_label(study), *maps)
+    if study.model.is_presence_only:
+        shares = draw_map(bottom, study.grid, maps[1], **outcome_colours(maps[1]))
+        colour_bar(figure, image, [top], outcome_label(study), maps[0])
+        colour_bar(figure, shares, [bottom], "Presences' share of the points", maps[1])
+    else:
+        draw_map(bottom, study.grid, maps[1], **colours)
+        colour_bar(figure, image, [top, bottom], outcome_label(study), *maps)
     return with_legend(figure)
 
 
@@ -71,7 +79,7 @@ def grade_maps(study: Study, summary: Summary) -> Figure | None:
     figure, panels = map_panels(
         study, 12, 2 if height_over_width(study.grid) < 0.6 else many_columns(study)
     )
-    rows = judged_predictions(study.comparison)
+    rows = _as_shown(study, judged_predictions(study.comparison))
     starts = record_spans(rows).starts
     # A cell's years stand side by side in it.
     years, year = np.unique(year_of(starts), return_inverse=True)
@@ -88,6 +96,7 @@ def grade_maps(study: Study, summary: Summary) -> Figure | None:
         is_own = month_of(starts) == month
         for (is_high, is_called), style in _VERDICTS.items():
             chosen = is_own & (rows["observed"] == is_high) & (rows["called"] == is_called)
+            chosen &= rows["is_shown"]
             size = 6 if is_high == is_called else 14
             axes.scatter(
                 lon[chosen],
@@ -131,9 +140,7 @@ def model_maps(study: Study, summary: Summary) -> Figure | None:
 def scenario_maps(study: Study, summary: Summary, name: str) -> Figure:
     index, means = list(study.scenarios).index(name) + 1, summary.prediction[WHOLE]
     figure, (top, bottom) = _pair(study)
-    image = _prediction_map(
-        top, study, summary, index, WHOLE, outcome_colours(means[0], summary.observed[WHOLE])
-    )
+    image = _prediction_map(top, study, summary, index, WHOLE, _mean_colours(study, summary))
     top.set_title(
         fill(f"Predicted with {study.scenarios[name].description}", 36 if _is_tall(study) else 90)
     )
@@ -164,6 +171,29 @@ def scenario_model_maps(study: Study, summary: Summary) -> Figure | None:
     )
 
 
+def _mean_colours(study: Study, summary: Summary) -> dict[str, Any]:
+    """Presences' shares are only of cells that have some, so they lie far above a suitability."""
+    observed = [] if study.model.is_presence_only else [summary.observed[WHOLE]]
+    return outcome_colours(summary.prediction[WHOLE][0], *observed)
+
+
+def _as_shown(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """Confidential records at a random place in their cell, where their month's may be shown."""
+    if not study.withheld:
+        return rows.assign(is_shown=True)
+    records, grid = rows_in(study.comparison, study.comparison.judged_on), study.grid
+    months = month_of(record_spans(records).starts)
+    shown = np.array([shown_cells(records[months == month], grid) for month in range(1, 13)])
+    row, column = cells_holding(rows, grid)
+    east, north = grid.resolution * np.random.default_rng(0).uniform(-0.4, 0.4, (2, len(rows)))
+    return rows.assign(
+        lon=grid.lon[column] + east,
+        lat=grid.lat[row] + north,
+        cell_size=0.0,
+        is_shown=shown[month_of(record_spans(rows).starts) - 1, row, column],
+    )
+
+
 def _is_tall(study: Study) -> bool:
     return bool(height_over_width(study.grid) >= 0.75)
 
@@ -182,7 +212,7 @@ def _prediction_map(
 
 def _draw_marks(axes: Axes, study: Study, summary: Summary, scenario: int, window: Any) -> None:
     on_map = np.isfinite(summary.prediction[window][scenario])
-    draw_mark(axes, study.grid, on_map & ~summary.fished, "unfished")
+    draw_mark(axes, study.grid, on_map & ~summary.shown_as_fished, "unfished")
     draw_mark(
         axes, study.grid, summary.extrapolated[window][scenario] >= HATCHED_FROM, "extrapolated"
     )

@@ -33,6 +33,7 @@ from geofish.report.verdicts import headline_metric
 from geofish.validation.metrics import boyce_curve
 
 _MOST_POINTS = 20_000
+_LONG_TAIL = 10
 
 
 def errors(study: Study, summary: Summary, number: int) -> Figure | None:
@@ -80,7 +81,8 @@ def errors(study: Study, summary: Summary, number: int) -> Figure | None:
     else:
         draw = _reliability if study.is_classification else _scatter
         draw(points, judged_predictions(comparison), study)
-        points.axline((0, 0), slope=1, color="black", linewidth=0.6)
+        ends = points.get_xlim()
+        points.plot(ends, ends, color="black", linewidth=0.6)
     split = comparison.judged_on
     points.set(title=fill(f"{capital(split)}, {dates_in(comparison, split)}", 36), box_aspect=1)
     return figure
@@ -143,6 +145,17 @@ def _labels(comparison: Comparison, names: list[str], gap: str = "\n") -> list[s
 def _scatter(axes: Axes, rows: pd.DataFrame, study: Study) -> None:
     _against(axes, rows[["predicted", "observed"]])
     axes.set(xlabel=labelled("Predicted", study.unit), ylabel="Observed")
+    values = rows[["predicted", "observed"]].dropna().to_numpy()
+    usual = np.quantile(values, 0.9) if values.size else 0
+    # A few huge catches would press all the rest into a corner.
+    if values.min(initial=0) >= 0 and 0 < _LONG_TAIL * usual < values.max(initial=0):
+        even = 10 ** np.floor(np.log10(usual) - 0.5)
+        axes.set_xscale("symlog", linthresh=even)
+        axes.set_yscale("symlog", linthresh=even)
+        limits = (-0.1 * even, 1.3 * values.max())
+        axes.set(xlim=limits, ylim=limits)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
 
 
 def _against(axes: Axes, pairs: pd.DataFrame) -> None:

@@ -62,7 +62,7 @@ def independent_maps(study: Study, summary: Summary) -> Figure | None:
     rows = held_predictions(study.comparison, SELECTED, INDEPENDENT)
     exposure = study.model.exposure(rows_in(study.comparison, INDEPENDENT))
     maps = {
-        capital(column): seasonal_maps(study, rows, rows[column].to_numpy() / exposure)
+        capital(column): seasonal_maps(study, rows, rows[column].to_numpy() / exposure, INDEPENDENT)
         for column in ("observed", "predicted")
     }
     return map_matrix(study, maps, outcome_colours, outcome_label(study))
