@@ -16,7 +16,7 @@ from geofish.predictors.nearness import KernelSum, Neighbours, WaterTypes, kerne
 
 # The length scales that a Gaussian process tries, as shares of the features' total spread.
 _LENGTHS = (0.35, 0.7, 1.4)
-_CALIBRATION_FOLDS = 3
+_CALIBRATION_FOLDS, _FEWEST_TO_FOLD = 3, 30
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,19 +35,31 @@ class SupportVectors(Estimator):
     reads_families: ClassVar[bool] = True
 
     def _fit(self, sample: Sample) -> Predictor:
-        """Its loss aims near the median, which for amounts lies far below their mean. So their
-        roots are fitted, and a GLM of the family takes those back to amounts."""
+        """Its loss aims near the median, which for amounts lies far below their mean. So a
+        regression takes its values to the mean: a line, or a GLM of the family from roots."""
         if sample.family is None:
-            return self._machine(sample)
-        weighted = sample.as_rates()
-        roots = self._machine(replace(weighted, y=np.cbrt(sample.y), family=None))
-        scores = roots(sample.X)
+            machine = self._machine(sample)
+            is_amount = not sample.is_classification and sample.y.min() >= 0
+            return _at_the_mean(machine, sample) if is_amount else machine
+        rooted = replace(sample.as_rates(), y=np.cbrt(sample.y), family=None)
+        roots = self._machine(rooted)
+        # At its own rows it is too sure, and would teach the GLM too steep a slope.
+        scores = self._held_out(rooted) if len(sample.y) >= _FEWEST_TO_FOLD else roots(sample.X)
         middle, spread = scores.mean(), scores.std() or 1.0
         design = with_intercept((scores - middle) / spread)
         solution, self.family_ = solve_amounts(design, sample.amounts, [ridge(1, 1, 1.0)])
-        level, slope = solution.coefficients / [1, spread]
+        slope = max(solution.coefficients[1], 0) / spread
+        rates = np.average(np.exp(slope * (scores[:, 0] - middle)), weights=rooted.weights)
+        level = np.log(np.average(sample.y, weights=rooted.weights) / rates)
         intercept = level + slope * (roots.intercept - middle)
         return replace(roots, weights=slope * roots.weights, intercept=intercept, link="log")
+
+    def _held_out(self, sample: Sample) -> np.ndarray:
+        fold = sample.even_folds(_CALIBRATION_FOLDS, self.random_state)
+        scores = np.empty((len(fold), 1))
+        for is_held in (fold == number for number in range(_CALIBRATION_FOLDS)):
+            scores[is_held] = self._machine(sample.take(~is_held))(sample.X[is_held])
+        return scores
 
     def _machine(self, sample: Sample) -> KernelSum:
         from sklearn.calibration import CalibratedClassifierCV
@@ -72,6 +84,18 @@ class SupportVectors(Estimator):
             )
         calibrated = CalibratedClassifierCV(SVC(**settings), cv=folds, ensemble=False)
         return cast(KernelSum, kernel_sum(calibrated.fit(X, y, sample.weights)))
+
+
+def _at_the_mean(machine: KernelSum, sample: Sample) -> KernelSum:
+    """By least squares, so that its total is that of the rows."""
+    scores, weights = machine(sample.X)[:, 0], sample.row_weights
+    middle = np.average(scores, weights=weights)
+    spread = weights @ (scores - middle) ** 2
+    slope = max(weights @ ((scores - middle) * sample.y) / spread, 0) if spread else 0
+    # No steeper than a mere change of scale, or the poorest places would fall below zero.
+    slope = min(slope, max(sample.mean / middle, 1)) if middle > 0 else slope
+    intercept = sample.mean + slope * (machine.intercept - middle)
+    return replace(machine, weights=slope * machine.weights, intercept=float(intercept))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

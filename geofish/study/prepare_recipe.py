@@ -51,6 +51,9 @@ class PrepareSection(Section):
     drop_zeros: bool = False
     """Leave out records whose target is 0, after any pooling. The maps are then of the target where
     it is not zero, and say so."""
+    confidential: bool | None = None
+    """Whether the report [hides single vessels](report.md#confidential-records). Default: yes, but
+    for commissions' tables and simulations."""
     keep_on_land: bool = False
     """Keep points more than 2 km inland, as a simulated study does."""
     exclude: Annotated[list[Literal["edge", "coast"]], BeforeValidator(as_list)] = []
