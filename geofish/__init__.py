@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name loads its module when first used, which keeps `import geofish` instant.
 _PUBLIC = {
     "core.errors": (
+        "DiskFullError",
         "GeofishError",
         "InputError",
         "RecipeError",

@@ -33,6 +33,10 @@ class StoreError(GeofishError):
     """An output is damaged, busy, or not geofish's to replace."""
 
 
+class DiskFullError(GeofishError, OSError):
+    """A disk or a quota has no room for what is being written."""
+
+
 class ServiceError(GeofishError):
     """A data service cannot be reached, refuses, or answers with something else than was asked."""
 

@@ -1,19 +1,31 @@
 """Finding files, atomic writes, locks, and the hashes that decide what must be redone."""
 
+import errno
 import glob
 import hashlib
 import json
+import lzma
 import os
 import re
 import shutil
 import uuid
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from geofish.core.errors import InputError, MissingFileError, StoreError, require_choice, suggestion
+from geofish.core.errors import (
+    DiskFullError,
+    GeofishError,
+    InputError,
+    MissingFileError,
+    StoreError,
+    require_choice,
+    suggestion,
+)
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -23,6 +35,13 @@ Location = Path | str
 BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # The list of finished blocks, which also marks a zarr store as written by geofish.
 MANIFEST = "geofish.json"
+# What zipfile and gzip raise, by where the damage lies. A RuntimeError may also be a password.
+DAMAGED_ARCHIVE = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, RuntimeError, ValueError),
+)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROBE_BYTES = 1 << 20
 # Published tables whose own address changes with each release, by the start of their names.
 _DOWNLOAD_PAGES = {
     "WCPFC_": "https://www.wcpfc.int/sustainability/scientific-data/"
@@ -78,13 +97,38 @@ def find_files(path: Paths) -> list[Path]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    with needing_room(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(path)
+        except Exception as error:
+            if not isinstance(error, GeofishError):
+                require_room(temporary)
+            raise
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    """Say where a disk ran full; the system's own error seldom does."""
     try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise DiskFullError(
+            f"There is no room to write {path} ({os.strerror(error.errno)}). Free some space, or "
+            "choose another place, and run the command again."
+        ) from None
+
+
+def require_room(unwanted: Path) -> None:
+    """Try to lengthen a failed file, since HDF5 and GDAL do not say when the disk is full."""
+    with unwanted.open("ab") as file:
+        file.write(os.urandom(_PROBE_BYTES))
 
 
 def replace_folder(new: Path, path: Path, aside: Path) -> None:
@@ -121,21 +165,21 @@ def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
     """Keep other writers away from `output`. The lock dies with the process that holds it."""
     from filelock import FileLock, Timeout
 
-    try:
-        lock_file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StoreError(
-            f"Cannot write to {output} ({error.strerror}). Choose another place."
-        ) from None
     lock = FileLock(lock_file)
     try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
         raise StoreError(
             f"Another geofish run is writing to {output}. Wait for it, or choose another place."
         ) from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write to {output} ({error.strerror}). Choose another place."
+        ) from None
     try:
-        yield
+        with needing_room(output):
+            yield
     finally:
         lock.release()
 
@@ -151,10 +195,30 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except FileNotFoundError, NotADirectoryError:
         return {}
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise StoreError(
             f"{path} is damaged ({error}). Delete the folder that holds it and run again."
         ) from None
+
+
+def write_note(path: Path, content: dict[str, Any]) -> None:
+    """Keep a record of finished work, as JSON under a line with its hash."""
+    text = json.dumps(content).encode()
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(_hash_of(text) + b"\n" + text)
+
+
+def read_note(path: Path) -> dict[str, Any]:
+    """Empty if the note is lost or damaged, so that the work is done again."""
+    try:
+        check, _, text = path.read_bytes().partition(b"\n")
+    except FileNotFoundError, NotADirectoryError:
+        return {}
+    return json.loads(text) if check == _hash_of(text) else {}
+
+
+def _hash_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def digest(*parts: object) -> str:
@@ -169,6 +233,11 @@ def digest_of_arrays(*arrays: Any) -> str:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hashes_in(folder: Path) -> dict[str, str]:
+    """The hash of each file below a folder, by its name there."""
+    return {file.relative_to(folder).as_posix(): file_sha256(file) for file in files_in(folder)}
 
 
 def format_size(count: float) -> str:
@@ -186,10 +255,19 @@ def files_in(path: Path) -> list[Path]:
 
 def input_stamp(path: Path) -> str:
     """Changes whenever a file or folder does, even if it is replaced by one with the same date."""
-    states = ((str(file), file.stat()) for file in files_in(path.resolve()))
+    states = ((str(file), file.stat()) for file in (*files_in(path.resolve()), *_sidecars(path)))
     return digest(
         [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in states]
     )
+
+
+def _sidecars(path: Path) -> list[Path]:
+    """GDAL takes a GeoTIFF's scale, missing value, mask and place from these, if they exist."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return []
+    names = [path.name + end for end in (".aux.xml", ".msk")]
+    names += [path.stem + end for end in (".tfw", ".tifw", ".wld")]
+    return [file for name in names if (file := path.resolve().with_name(name)).is_file()]
 
 
 def output_stamp(files: list[Path]) -> str:

@@ -10,7 +10,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+
+from geofish.core.compiling import njit
 
 TILE = 512
 # Sampled levels further apart than both of these have lost what lies between.

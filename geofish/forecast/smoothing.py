@@ -3,7 +3,8 @@
 from itertools import product
 
 import numpy as np
-from numba import njit
+
+from geofish.core.compiling import njit
 
 _DAMPING = 0.9
 # A season needs so many years of values, and a trend so many values.

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 from scipy.special import expit
 
+from geofish.core.compiling import njit
 from geofish.learners.families import Family
 
 # Keeps collinear features and separable classes solvable.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numba import njit
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
+from geofish.core.compiling import njit
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_type
 from geofish.maps.applying import on_cells, on_rows, table_matrix

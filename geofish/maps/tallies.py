@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numba import njit
 from scipy.sparse import csr_array
 
 from geofish.core.axes import EARTH_RADIUS_KM, Cells, horizontal_cells
+from geofish.core.compiling import njit
 
 # Sums over a zone's cells, of the area times each of these.
 SUMS = ("area", "amount", "squares", "suitable", "gain", "loss", "novel", "negative", "mapped")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.links import linked
 
 # Four values within a piece settle its cubic.

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.links import linked
 from geofish.predictors.layers import Layer
 from geofish.predictors.nearness import kernel_factors

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.predictors.places import JUST_OVER
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.predictors.layers import Layer
 from geofish.predictors.places import distances, distinct, tiles
 from geofish.predictors.surroundings import Surroundings, Weights

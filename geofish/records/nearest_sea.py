@@ -7,10 +7,10 @@ reading of the cube.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from geofish.core.axes import EARTH_RADIUS_KM, KM_PER_DEGREE, Cells
+from geofish.core.compiling import njit
 from geofish.spatial.footprints import blocks_touched, over_blocks
 
 # In place of a distance: the point's own cell has a value.

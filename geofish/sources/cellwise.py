@@ -12,8 +12,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.errors import GeofishError
 from geofish.sources.decoding import Decoding
 from geofish.sources.reading import IS_COMPUTED, StoredArray, TidyArray, array_behind, grouped

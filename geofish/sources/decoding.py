@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError, UnitsError, listing
 from geofish.core.quantities import Quantity
 from geofish.core.units import Conversion, canonical_conversion, infer_unit

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numba import njit
+
+from geofish.core.compiling import njit
 
 # HDF5's numbers for its filters.
 _DEFLATE, _SHUFFLE = 1, 2

@@ -5,10 +5,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from geofish.core.axes import unit_vectors
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.grid import Grid
 from geofish.spatial.esmf import conservative_weights, patch_weights

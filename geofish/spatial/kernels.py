@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
+
+from geofish.core.compiling import njit
 
 # Keeps the two running sums in the processor's first cache.
 TILE = 2048

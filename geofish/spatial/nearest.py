@@ -5,9 +5,9 @@ its cells, so that a small tile is left with a handful. A tree would search anew
 """
 
 import numpy as np
-from numba import njit
 
 from geofish.core.axes import km_to_chord
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 
 _TILE = 8

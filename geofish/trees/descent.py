@@ -8,7 +8,8 @@ small enough for the processor to compare dozens at once. Only what lies below i
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from geofish.core.compiling import njit
 
 # Enough rows to repay loading a large tree into the cache, and few enough to stay there too.
 TILE = 16_384

@@ -5,8 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.trees.ensemble import TreeEnsemble
 
 _FORESTS = {

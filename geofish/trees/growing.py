@@ -1,8 +1,8 @@
 """Thousands of small regression trees at once, where a library would spend its time on calls."""
 
 import numpy as np
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.trees.ensemble import TreeEnsemble
 
 

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from geofish.core.compiling import njit
 from geofish.trees.ensemble import TreeEnsemble
 
 TILE = 8192

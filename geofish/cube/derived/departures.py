@@ -7,9 +7,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numba import njit
 from scipy.sparse import csr_array
 
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.lineage import traced
 from geofish.core.period import Period, When

@@ -5,9 +5,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numba import njit
 
 from geofish.core.axes import KM_PER_DEGREE, curvilinear_axes, horizontal_cells
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.lineage import traced
 from geofish.cube.derived.inputs import label_of, labelled, require_field

@@ -9,8 +9,8 @@ import xarray as xr
 from dask.array.overlap import ensure_minimum_chunksize
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.lineage import derived, traced, with_ancillaries
 from geofish.core.steps import all_seasons

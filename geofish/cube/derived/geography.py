@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from dask.task_spec import List, Task, TaskRef
 from dask.tokenize import tokenize
-from numba import vectorize
 
 from geofish.core.axes import (
     KM_PER_DEGREE,
@@ -17,6 +16,7 @@ from geofish.core.axes import (
     curvilinear_axes,
     unit_vectors,
 )
+from geofish.core.compiling import vectorize
 from geofish.core.errors import InputError, require_type
 from geofish.core.grid import Grid
 from geofish.core.lineage import traced

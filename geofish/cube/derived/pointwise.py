@@ -2,8 +2,8 @@
 
 import numpy as np
 import xarray as xr
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.lineage import traced
 from geofish.cube.columns import require_same_cells

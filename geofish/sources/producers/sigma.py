@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numba import njit
 
+from geofish.core.compiling import njit
 from geofish.core.errors import InputError
 from geofish.core.files import Location
 from geofish.sources.computed import Ingredient
