@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from geofish.core.files import files_in, read_json, remove_folder, write_json
+from geofish.core.errors import StoreError
+from geofish.core.files import files_in, needing_room, read_note, remove_folder, write_note
 from geofish.core.steps import DAY
 
 # Named so that they cannot be taken for a user's own folders, wherever the cache is put.
@@ -36,12 +37,12 @@ def cache_bytes() -> int:
 def clear_cache() -> None:
     for part in _PARTS.values():
         remove_folder(cache_root() / part)
-    write_json(cache_root() / _CLEARED, time.time())
+    write_note(cache_root() / _CLEARED, {"time": time.time()})
 
 
 def cache_generation() -> object:
     """Changes each time the cache is cleared, so that a finished run fetches its data anew."""
-    return read_json(cache_root() / _CLEARED)
+    return read_note(cache_root() / _CLEARED)
 
 
 @contextmanager
@@ -49,9 +50,20 @@ def in_turn(folder: Path) -> Iterator[None]:
     """Wait until no other run is filling this folder of the cache."""
     from filelock import FileLock
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        yield
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write to the cache, {cache_root()} ({error.strerror}). Name another folder "
+            "in the environment variable GEOFISH_CACHE."
+        ) from None
+    try:
+        with needing_room(folder):
+            yield
+    finally:
+        lock.release()
 
 
 def expiry(file: Path, final_from: np.datetime64 | None) -> float:

@@ -12,7 +12,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,9 +50,14 @@ _DOWNLOAD_PAGES = {
 }
 
 
+def expanded(path: PathLike) -> Path:
+    """With ~ as the home folder. pathlib's own method fails on a name such as ~old.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def existing_path(path: PathLike) -> Path:
     """`path`, or an error that says what is there instead."""
-    found = Path(path).expanduser()
+    found = expanded(path)
     if found.exists():
         return found
     if not found.parent.is_dir():
@@ -69,7 +74,7 @@ def existing_path(path: PathLike) -> Path:
 
 def output_path(path: PathLike, content: str, suffixes: Collection[str], overwrite: bool) -> Path:
     """`path`, if it has one of the suffixes and writing to it loses nothing unasked."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     require_choice(f"suffix for {content}", path.suffix.lower(), suffixes)
     if path.exists() and not overwrite:
         raise StoreError(f"{path} exists. Choose another name, or pass overwrite=True.")
@@ -82,7 +87,7 @@ def find_files(path: Paths) -> list[Path]:
         if not isinstance(path, Iterable) or not (paths := list(path)):
             raise InputError(f"Found {path!r:.80}; expected a path, a glob or a list of paths.")
         return [file for each in paths for file in find_files(each)]
-    literal = Path(path).expanduser()
+    literal = expanded(path)
     if literal.exists() or not re.search(r"[*?\[]", str(literal)):
         return [existing_path(literal)]
     # Folders that exist are taken as written, even with brackets in their names.
@@ -144,11 +149,18 @@ def restore_folder(path: Path, aside: Path) -> None:
     """Put back the old folder if `replace_folder` was killed between its two moves."""
     if aside.exists() and not path.exists():
         aside.rename(path)
+    remove_folder(aside)
 
 
 def remove_folder(folder: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)
+    """It loses its name first, so that a kill leaves no half of it to be taken for the whole."""
+    doomed = folder.with_name(f".{folder.name}.removed")
+    if doomed.exists():
+        shutil.rmtree(doomed)
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        shutil.rmtree(folder.rename(doomed))
 
 
 def link_or_copy(source: Path, target: Path) -> None:
@@ -274,6 +286,12 @@ def output_stamp(files: list[Path]) -> str:
     """Changes when one of `files` is edited or lost, but not when it is moved or linked."""
     stats = (file.stat() for file in files if file.exists())
     return digest([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+
+
+def mark_damaged(file: Path) -> None:
+    """Change its `output_stamp`, under each of its names, so that a rerun makes it again."""
+    with suppress(OSError):
+        os.utime(file)
 
 
 def shipped(name: str) -> Path:

@@ -93,7 +93,7 @@ def display_unit(unit: str | None) -> str:
 def _parse(unit: str) -> Any:
     # Only names with small powers reach pint, which would evaluate any arithmetic.
     if len(unit) > _LONGEST_UNIT or not re.fullmatch(
-        r"[A-Za-z_]+(-?\d)?( [A-Za-z_]+(-?\d)?)*", unit
+        r"[A-Za-z_]+(-?[1-9])?( [A-Za-z_]+(-?[1-9])?)*", unit
     ):
         return None
     # pint would take a total "per month" for one per 30.44 days, whichever month it was.

@@ -9,7 +9,7 @@ import xarray as xr
 from numcodecs import blosc
 
 from geofish.core.errors import StoreError
-from geofish.core.files import MANIFEST, output_stamp, read_json
+from geofish.core.files import MANIFEST, mark_damaged, output_stamp, read_json
 
 _CHECKSUM_BYTES = 4
 
@@ -38,7 +38,7 @@ class ChunkReader:
         except (ValueError, RuntimeError) as error:
             raise StoreError(
                 f"A chunk of '{self.name}' in {self.path} is damaged ({error}). "
-                "Delete the store and build it again."
+                "Run the command that built it again: only what is damaged is redone."
             ) from error
         if output_stamp([self.path / MANIFEST]) != self._stamp:
             raise StoreError(f"{self.path} has been rewritten since it was opened. Open it again.")
@@ -56,6 +56,7 @@ class ChunkReader:
         content = file.read_bytes()
         body, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
         if not body or google_crc32c.value(body) != int.from_bytes(checksum, "little"):
+            mark_damaged(file)
             raise ValueError("its checksum does not match")
         values = np.empty(self._chunk, self.dtype)
         if int.from_bytes(body[4:8], "little") != values.nbytes:

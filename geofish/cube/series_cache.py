@@ -1,5 +1,6 @@
 """A remote variable's steps, kept in the cache on the cube's grid as each is finished."""
 
+import io
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,14 @@ from geofish.core import progress
 from geofish.core.axes import coordinate
 from geofish.core.cache import NEVER, expiry, is_current
 from geofish.core.errors import StoreError
-from geofish.core.files import atomic_file, digest, output_stamp, read_json, write_json
+from geofish.core.files import (
+    DAMAGED_ARCHIVE,
+    atomic_file,
+    digest,
+    output_stamp,
+    read_note,
+    write_note,
+)
 from geofish.cube.reducing import Parts
 
 CELLS_IN_A_BLOCK = 4_000_000
@@ -30,7 +38,7 @@ class SeriesCache:
 
     @property
     def is_described(self) -> bool:
-        return "attrs" in read_json(self._description)
+        return "attrs" in read_note(self._description)
 
     def held(self, label: str, final_from: np.datetime64 | None) -> Path | None:
         files = ((self._file(label, True), final_from), (self._file(label, False), NEVER))
@@ -43,11 +51,11 @@ class SeriesCache:
 
     def keep_only(self, version: str) -> None:
         """Steps of two versions of a dataset must never make one series."""
-        if version != read_json(self._description).get("version"):
+        if version != read_note(self._description).get("version"):
             self._description.unlink(missing_ok=True)
             for file in self.folder.glob("*.npz"):
                 file.unlink()
-            write_json(self._description, {"version": version})
+            write_note(self._description, {"version": version})
 
     def describe(self, parts: Parts, version: str) -> None:
         field = parts[""]
@@ -57,7 +65,7 @@ class SeriesCache:
             if dim in ("month", "quarter", "depth")
         }
         attrs = {suffix: part.attrs for suffix, part in parts.items()}
-        write_json(
+        write_note(
             self._description,
             {"version": version, "dims": field.dims, "axes": axes, "attrs": attrs},
         )
@@ -107,7 +115,7 @@ class SeriesCache:
 
     def parts(self, files: list[Path], coords: dict[str, tuple]) -> Parts:
         """The stored steps, lazily. `coords` has the time and the grid."""
-        described = read_json(self._description)
+        described = read_note(self._description)
         coords = coords | {
             dim: coordinate(dim, np.array(values)) for dim, values in described["axes"].items()
         }
@@ -145,9 +153,10 @@ def _stacked(files: list[Path]) -> np.ndarray:
 
 def _load(file: Path) -> np.ndarray:
     try:
-        with file.open("rb") as opened:
-            return np.load(opened)["values"]
-    except zipfile.BadZipFile, FileNotFoundError, ValueError, KeyError, EOFError:
+        # Read whole, as the checksum is compared only at the end.
+        with zipfile.ZipFile(file) as archive:
+            return np.load(io.BytesIO(archive.read("values.npy")))
+    except (*DAMAGED_ARCHIVE, KeyError):
         file.unlink(missing_ok=True)
         raise StoreError(
             f"{file} in the cache was damaged or lost. Run the command again to fetch that step "

@@ -217,6 +217,7 @@ def _write_skeleton(dataset: xr.Dataset, path: Path) -> None:
     encoding: dict = {name: {"_FillValue": None} for name in dataset.coords}
     if "time" in dataset.coords:
         encoding["time"] = TIME_ENCODING
+    encoding = {name: own | {"compressors": CODECS} for name, own in encoding.items()}
     empty = {}
     for name, field in dataset.items():
         empty[name] = (field.dims, da.empty(field.shape, chunks=-1, dtype=np.float32), field.attrs)

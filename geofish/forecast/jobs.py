@@ -11,7 +11,7 @@ import dask
 from dask.system import CPU_COUNT
 
 from geofish.core import progress
-from geofish.core.files import code_digest, digest, digest_of_arrays, read_json, write_json
+from geofish.core.files import code_digest, digest, digest_of_arrays, read_note, write_note
 from geofish.forecast.panels import Series
 
 # Fewer fits than this do not repay starting the workers.
@@ -50,7 +50,7 @@ class Jobs:
     ) -> list[Any]:
         """A result that `is_kept` must be fit for JSON."""
         paths = [self._path(work, job) if is_kept else None for job in jobs]
-        found: list = [read_json(path) if path else {} for path in paths]
+        found: list = [read_note(path) if path else {} for path in paths]
         tasks = {
             number: dask.delayed(_done)(work, dask.delayed(job, traverse=False), path)
             for number, (job, path) in enumerate(zip(jobs, paths, strict=True))
@@ -97,7 +97,7 @@ def workers_for(fits: int, workers: int | None) -> Iterator[None]:
 def _done(work: Callable[..., Any], job: tuple, path: Path | None) -> Any:
     result = work(*job)
     if path:
-        write_json(path, {"result": result})
+        write_note(path, {"result": result})
     return result
 
 

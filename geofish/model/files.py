@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -15,7 +14,7 @@ import pandas as pd
 import geofish
 from geofish.core.errors import GeofishError, InputError, StoreError, listing, require_extra
 from geofish.core.feature import Feature
-from geofish.core.files import PathLike, atomic_file, existing_path
+from geofish.core.files import DAMAGED_ARCHIVE, PathLike, atomic_file, existing_path
 from geofish.model.fitted import Model
 from geofish.predictors.storing import describe, read_array, restore
 from geofish.validation.grades import Grading
@@ -62,10 +61,15 @@ def write_archive(path: PathLike, header: dict[str, Any], files: dict[str, Any])
 
 
 def is_model_file(path: Path) -> bool:
-    if not (path.is_file() and zipfile.is_zipfile(path)):
+    if not path.is_file():
         return False
-    with zipfile.ZipFile(path) as archive:
-        return _HEADER in archive.namelist()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _HEADER in archive.namelist()
+    except PermissionError:
+        raise
+    except DAMAGED_ARCHIVE:
+        return False
 
 
 def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Model:
@@ -85,7 +89,7 @@ def read_archive(path: PathLike, read: Callable[[dict[str, Any], zipfile.ZipFile
     path = existing_path(path)
     try:
         if not is_model_file(path):
-            raise InputError("it is another kind of file, or cut short")
+            raise InputError("it is another kind of file, damaged or cut short")
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
@@ -96,16 +100,7 @@ def read_archive(path: PathLike, read: Callable[[dict[str, Any], zipfile.ZipFile
                     "Upgrade geofish"
                 )
             return read(header, archive)
-    except (
-        GeofishError,
-        ValueError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (GeofishError, AttributeError, LookupError, TypeError, *DAMAGED_ARCHIVE) as error:
         raise InputError(f"Cannot load {path} as a geofish model: {error}.") from None
 
 

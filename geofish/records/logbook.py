@@ -13,7 +13,7 @@ from geofish.records.positions import positions
 from geofish.records.selecting import rows_where
 from geofish.records.species import one_species, with_sets_continued
 from geofish.records.units import stated_unit, usual_spelling
-from geofish.tables.cells import Table, plain_name
+from geofish.tables.cells import HeaderError, Table, plain_name
 from geofish.tables.dates import dates_from_parts, read_dates, whole_numbers
 from geofish.tables.numbers import (
     is_missing,
@@ -39,7 +39,7 @@ def read_logbook(table: Table, options: TableOptions) -> pd.DataFrame:
         cells, continued = with_sets_continued(table.cells, names)
         table = table._replace(cells=cells)
     if not options.has_positions and "catch" not in names:
-        raise InputError(
+        raise HeaderError(
             f"{table.origin} has the columns {listing(table.cells)}; expected {EXPECTED_LANDINGS}"
         )
     # A footnote has no position, and may have anything in the other columns.

@@ -2,13 +2,19 @@
 
 import gzip
 import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from geofish.core.cache import cache_folder, in_turn
-from geofish.core.errors import InputError, listing
-from geofish.core.files import atomic_file, input_stamp
+from geofish.core.errors import GeofishError, InputError, listing
+from geofish.core.files import (
+    DAMAGED_ARCHIVE,
+    atomic_file,
+    input_stamp,
+    output_stamp,
+    read_note,
+    write_note,
+)
 
 MAX_UNPACKED_BYTES = 100_000_000_000
 MAX_MEMBERS = 20_000
@@ -37,10 +43,11 @@ def holds_fields(path: Path) -> bool:
     """Whether an archive has a gridded file in it, as opposed to tables."""
     if path.suffix.lower() == ".gz":
         return path.stem.lower().endswith(FIELD_SUFFIXES)
-    if not zipfile.is_zipfile(path):
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(_field_members(archive))
+    except DAMAGED_ARCHIVE:
         return False
-    with zipfile.ZipFile(path) as archive:
-        return bool(_field_members(archive))
 
 
 def unpacked(path: Path, folder: Path | None = None) -> list[Path]:
@@ -56,8 +63,12 @@ def unpacked(path: Path, folder: Path | None = None) -> list[Path]:
                 return _unzipped(path, folder)
             with gzip.open(path) as member:
                 return [_copied(member, folder / path.name.removesuffix(".gz"), path)]
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"Cannot unpack {path} ({error}). It may be cut short.") from None
+    except GeofishError:
+        raise
+    except DAMAGED_ARCHIVE as error:
+        raise InputError(
+            f"Cannot unpack {path} ({error}). It may be cut short or damaged."
+        ) from None
 
 
 def _field_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
@@ -85,11 +96,13 @@ def _unzipped(path: Path, folder: Path) -> list[Path]:
 
 
 def _copied(content: IO[bytes] | gzip.GzipFile, target: Path, archive: Path) -> Path:
-    if not target.exists():
+    note = target.with_name(f".{target.name}.note")
+    if read_note(note).get("stamp") != output_stamp([target]):
         with atomic_file(target) as temporary, temporary.open("wb") as file:
             while piece := content.read(1 << 22):
                 file.write(piece)
                 _require_within_limit(file.tell(), archive)
+        write_note(note, {"stamp": output_stamp([target])})
     return target
 
 

@@ -18,7 +18,8 @@ def decode_times(values: np.ndarray, units: str, calendar: str, path: Location) 
     if values.dtype.kind == "M":
         return values.astype(SECONDS)
     try:
-        if not np.all(np.isfinite(values)):
+        # A step that was never written holds NetCDF's fill value, 1e37.
+        if not np.all(np.abs(values) < 1e19):
             raise ValueError("some times are missing")
         counted = re.match(r"\s*(month|year)s? since +(\d+)(?:-(\d+))?", units, re.IGNORECASE)
         if counted:

@@ -4,14 +4,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError
 from geofish.core.files import Location
 from geofish.sources.archives import first_bytes
+from geofish.sources.classic import require_whole
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
 INDEX_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".ascii")
@@ -35,7 +34,6 @@ def stored_datasets(paths: list[Path]) -> Iterator[dict[Location, xr.Dataset]]:
         for path in paths:
             datasets[path] = _open_stored(path)
             stack.callback(release, datasets[path])
-            _refuse_truncated(path, datasets[path])
         yield datasets
 
 
@@ -62,9 +60,11 @@ def _open_stored(path: Path) -> xr.Dataset:
             f"{path} is a folder, but not a zarr store. For the files in it, use a pattern "
             f"such as {path / '*.nc'}."
         )
+    if path.is_file():
+        require_whole(path)
     try:
         return _open_with_xarray(path)
-    except (OSError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(
             f"Cannot read {path} as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
             "it may be incomplete."
@@ -92,43 +92,3 @@ def _open_with_xarray(path: Path) -> xr.Dataset:
         dataset = xr.open_dataset(store, **AS_STORED)
     dataset.encoding["netcdf_store"] = store
     return dataset
-
-
-def _refuse_truncated(path: Path, dataset: xr.Dataset) -> None:
-    if "netcdf_store" not in dataset.encoding:
-        return
-    with NETCDF_LOCK:
-        expected = least_bytes(dataset.encoding["netcdf_store"].ds)
-    if path.stat().st_size < expected:
-        raise InputError(
-            f"{path} has {path.stat().st_size:,} bytes, but its header promises at least "
-            f"{expected:,}: it is cut short. Download or copy it again."
-        )
-
-
-def least_bytes(file: Any) -> int:
-    """The size that a classic file must have. The library reads a lost end as zeros, silently."""
-    if not file.data_model.startswith("NETCDF3"):
-        return 0
-
-    def padded(size: int) -> int:
-        return -(-size // 4) * 4
-
-    def attributes(owner: Any) -> int:
-        sizes = {
-            k: len(v) if isinstance(v, str) else np.asarray(v).nbytes
-            for k, v in vars(owner).items()
-        }
-        return 8 + sum(12 + padded(len(name)) + padded(size) for name, size in sizes.items())
-
-    header = 24 + attributes(file) + sum(8 + padded(len(name)) for name in file.dimensions)
-    offset = 4 if file.data_model == "NETCDF3_CLASSIC" else 8
-    return header + sum(
-        16
-        + offset
-        + padded(len(name))
-        + 4 * v.ndim
-        + attributes(v)
-        + int(v.size) * v.dtype.itemsize
-        for name, v in file.variables.items()
-    )

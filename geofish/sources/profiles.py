@@ -17,7 +17,8 @@ from geofish.core.quantities import QUANTITIES, identify_quantity
 from geofish.core.steps import DAY
 from geofish.core.units import Conversion, canonical_conversion
 from geofish.sources.archives import first_bytes
-from geofish.sources.formats import NETCDF_LOCK, is_zarr, least_bytes
+from geofish.sources.classic import require_whole
+from geofish.sources.formats import NETCDF_LOCK, is_zarr
 from geofish.sources.gdac import CORE_INDEX, is_index, profile_files
 
 PROFILE = "profile"
@@ -154,11 +155,10 @@ def _opened(path: Path) -> Iterator[Any]:
     import netCDF4
 
     try:
+        require_whole(path)
         with NETCDF_LOCK, netCDF4.Dataset(path) as file:
             file.set_auto_maskandscale(False)
             file.set_auto_chartostring(False)
-            if path.stat().st_size < least_bytes(file):
-                raise OSError("it is cut short")
             yield file
     except (OSError, IndexError, RuntimeError) as error:
         raise InputError(f"Cannot read {path} as Argo profiles ({error}).") from None

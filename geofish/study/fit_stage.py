@@ -24,6 +24,7 @@ from geofish.study.planning import StudyPlan
 from geofish.validation.intervals import Gain
 
 _TABLES = ("table", "metrics", "predictions")
+_MATCHED = "tables/matched.parquet"
 _PLAIN = ("selected", "criterion", "schemes", "group")
 _GAINS = (
     "gains",
@@ -78,7 +79,10 @@ def fitted(plan: StudyPlan, cube: xr.Dataset, key: str, folder: Path) -> Fitted:
 def copy_outputs(folder: Path, plan: StudyPlan, destination: Path) -> None:
     for name in output_names(plan):
         (destination / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(folder / "results" / name, destination / name)
+        if name == "tables/matched.csv":
+            write_table(pd.read_parquet(folder / "results" / _MATCHED), destination / name)
+        else:
+            shutil.copyfile(folder / "results" / name, destination / name)
 
 
 def _compared(plan: StudyPlan, cube: xr.Dataset) -> Fitted:
@@ -125,8 +129,8 @@ def _save(results: Fitted, plan: StudyPlan, folder: Path) -> list[dict[str, Any]
             table.to_csv(folder / f"{name}.csv", index=False, mode="a", header=not end)
     for name in ("measured", "matched"):
         _write_private(getattr(results, name), folder / f"{name}.parquet")
-    if recipe.export:
-        write_table(results.comparisons[0].table, folder / f"tables/matched.{recipe.export}")
+    # Kept whether or not it is asked for, so that asking needs no new fit.
+    write_table(results.comparisons[0].table, folder / _MATCHED)
     return [
         {name: getattr(comparison, name) for name in (*_PLAIN, *_GAINS)}
         | {"attrs": comparison.table.attrs}

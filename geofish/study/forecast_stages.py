@@ -34,15 +34,9 @@ def run_forecast(recipe: ForecastRecipe, folder: OutputFolder, key: str) -> list
     recipe, table, features = plan.recipe, plan.table, plan.design.panels.variables
     if plan.cube:
         plan.cube.require_access()
+    stores = ["cube.zarr"] * bool(plan.cube)
     folder.require_free(
-        [
-            *_TABLES.values(),
-            _MATCHED,
-            _MODEL,
-            *REPORT_NAMES,
-            "provenance.json",
-            *["cube.zarr"] * bool(plan.cube),
-        ]
+        [*_TABLES.values(), _MATCHED, _MODEL, *REPORT_NAMES, "provenance.json", *stores]
     )
     with folder.writing():
         datasets = {}
@@ -86,7 +80,8 @@ def run_forecast(recipe: ForecastRecipe, folder: OutputFolder, key: str) -> list
             folder.files / "provenance.json",
             made_from | {"selected": result.model.members, "records": table.attrs},
         )
-        folder.publish(key, {"findings": findings, "expires": plan.cube and plan.cube.expires()})
+        expires = plan.cube and plan.cube.expires()
+        folder.publish(key, {"findings": findings, "expires": expires}, stores)
         jobs.forget_unused()
     return findings
 

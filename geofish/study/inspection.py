@@ -1,5 +1,6 @@
 """How geofish reads a file, in words."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from geofish.core.axes import (
     wrap_longitudes,
 )
 from geofish.core.documents import Section, validated
-from geofish.core.errors import GeofishError, InputError, listing, require_choice
+from geofish.core.errors import GeofishError, InputError, RecipeError, listing, require_choice
 from geofish.core.files import MANIFEST, find_files
 from geofish.core.grid import describe_box
 from geofish.core.steps import CYCLES, ONE_SECOND, format_time, time_step
@@ -27,8 +28,9 @@ from geofish.model.amounts import describe_family
 from geofish.model.files import is_model_file, load_model, read_archive
 from geofish.model.fitted import Model
 from geofish.predictors.varying import LocalRegression
+from geofish.records.columns import EXPECTED_LANDINGS
 from geofish.records.placing import record_spans
-from geofish.records.reading import read_records
+from geofish.records.reading import read_landings, read_records
 from geofish.sources.archives import holds_fields
 from geofish.sources.fields import list_fields, open_field
 from geofish.sources.gdac import is_index, read_index
@@ -36,9 +38,10 @@ from geofish.sources.options import OPTION_NAMES, FileOptions
 from geofish.sources.profiles import holds_profiles, read_profiles
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
+from geofish.study.forecast_recipe import LandingsSection
 from geofish.study.recipe import RecordsSection, VariableSection
 from geofish.study.sections import ShapesSection
-from geofish.tables.cells import plain_name
+from geofish.tables.cells import HeaderError, plain_name
 from geofish.tables.files import TABLE_SUFFIXES
 
 _TABLES = (*TABLE_SUFFIXES, ".zip", ".gz")
@@ -64,10 +67,7 @@ def inspect_file(
         return _describe_zones(files[0], _checked(ShapesSection, path, options))
     if files[0].suffix.lower() in _TABLES and not holds_fields(files[0]):
         try:
-            keys = _checked(
-                RecordsSection, path, options | ({"species": species} if species else {})
-            )
-            return describe_records(read_records(files, **keys))
+            return _describe_table(path, options | ({"species": species} if species else {}))
         except InputError:
             if species or not _is_index(files[0]):
                 raise
@@ -108,6 +108,18 @@ def read_options(pairs: list[str]) -> dict[str, Any]:
 
 def _checked(section: type[Section], path: str, options: dict[str, Any]) -> dict[str, Any]:
     return validated(section, {**options, "path": path}, "--option").keys("path")
+
+
+def _describe_table(path: str, options: dict[str, Any]) -> list[str]:
+    """As records with positions, or else as landings."""
+    try:
+        return describe_records(read_records(path, **_checked(RecordsSection, path, options)))
+    except (HeaderError, RecipeError) as error:
+        with suppress(HeaderError, RecipeError):
+            return describe_records(read_landings(path, **_checked(LandingsSection, path, options)))
+        if isinstance(error, RecipeError):
+            raise
+        raise HeaderError(f"{error} For landings, expected {EXPECTED_LANDINGS}") from None
 
 
 def _describe_zones(path: Path, options: dict[str, Any]) -> list[str]:

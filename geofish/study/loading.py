@@ -6,7 +6,7 @@ from typing import Any
 
 from geofish.core.documents import MAX_NESTING, as_list, merged, read_yaml, validated
 from geofish.core.errors import RecipeError, listing
-from geofish.core.files import PathLike, existing_path, shipped
+from geofish.core.files import PathLike, existing_path, expanded, shipped
 from geofish.study.forecast_recipe import ForecastRecipe
 from geofish.study.index_recipe import IndexRecipe
 from geofish.study.recipe import Recipe
@@ -31,7 +31,7 @@ def load_recipe(
 def recipe_path(recipe: PathLike, folder: Path = Path()) -> Path:
     """A file, or else the one of geofish's own pipelines that has this name."""
     path, own = (
-        folder / Path(recipe).expanduser(),
+        folder / expanded(recipe),
         shipped("pipelines") / f"{Path(recipe).name}.yaml",
     )
     is_own = not path.is_file() and Path(recipe).name == str(recipe) and own.is_file()
@@ -59,7 +59,7 @@ def _resolved(
         if isinstance(path, list):
             return [absolute(each, start) for each in path]
         is_path = isinstance(path, str | Path)
-        return str(start.resolve() / Path(path).expanduser()) if is_path else path
+        return str(start.resolve() / expanded(path)) if is_path else path
 
     def as_section(value: Any) -> Any:
         return {"path": value} if isinstance(value, str | Path) else value

@@ -1,22 +1,23 @@
 """A run's output folder: geofish replaces only what it wrote, and only when all is ready."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from geofish.core.errors import StoreError
+from geofish.core.errors import StoreError, listing
 from geofish.core.files import (
     exclusive,
     file_sha256,
     files_in,
+    hashes_in,
     output_stamp,
-    read_json,
+    read_note,
     remove_folder,
     replace_folder,
     restore_folder,
-    write_json,
+    write_note,
 )
 
 STORES = {"cube.zarr": "cube", "maps.zarr": "maps"}
@@ -39,7 +40,7 @@ class OutputFolder:
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse to go on if an output would take the place of someone else's file."""
-        own = read_json(self._list).get("files", {})
+        own, foreign = read_note(self._list).get("files", {}), []
         for name in names:
             path = self.root / name
             for folder in [folder for folder in path.parents if folder.is_file()]:
@@ -50,13 +51,19 @@ class OutputFolder:
                 from geofish.cube.store import require_replaceable
 
                 require_replaceable(path, STORES[name])
-            elif path.exists() and not _is_one_of(path, own.get(name, ())):
-                what = (
-                    "has been edited since geofish wrote it"
-                    if name in own
-                    else "was not written by geofish"
-                )
-                raise StoreError(f"{path} {what}. Move it away, or choose another --out.")
+            elif path.exists(follow_symlinks=False) and not _is_one_of(path, own.get(name, ())):
+                foreign.append(name)
+        if not foreign:
+            return
+        if self._list.exists() and not own:
+            what = f"may not be geofish's, as its list {self._list} is damaged"
+        elif set(foreign) <= set(own):
+            what = f"{'have' if foreign[1:] else 'has'} been edited since geofish wrote it"
+        else:
+            what = f"{'were' if foreign[1:] else 'was'} not written by geofish"
+        raise StoreError(
+            f"In {self.root}, {listing(foreign)} {what}. Move that away, or choose another --out."
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -70,20 +77,20 @@ class OutputFolder:
 
     def finished(self, key: str) -> dict[str, Any] | None:
         """What the last run noted, if it had this key and its outputs are as it left them."""
-        listed = read_json(self._list)
+        listed = read_note(self._list)
         if listed.get("key") == key and listed["stamp"] == self._stamp(listed["files"]):
             return listed["summary"]
         return None
 
-    def publish(self, key: str, summary: dict[str, Any]) -> None:
-        """Move all that is waiting into the folder, and remove outputs that are no longer made."""
-        new = {f.relative_to(self.files).as_posix(): [file_sha256(f)] for f in files_in(self.files)}
-        stores = [name for name in STORES if (self.stores / name).exists()]
+    def publish(self, key: str, summary: dict[str, Any], stores: Collection[str] = ()) -> None:
+        """Move the files and these stores into the folder, and remove what is no longer made."""
+        new = {name: [own] for name, own in hashes_in(self.files).items()}
         self.require_free([*new, *stores])
-        old = read_json(self._list).get("files", {})
+        listed = read_note(self._list)
+        old, dropped = listed.get("files", {}), sorted(set(listed.get("stores", ())) - set(stores))
         # Both versions count as ours until the last has moved, in case of a kill in between.
         both = {name: [*old.get(name, ()), *new.get(name, ())] for name in {**old, **new}}
-        write_json(self._list, {"files": both})
+        write_note(self._list, {"files": both, "stores": [*stores, *dropped]})
         for name in stores:
             replace_folder(self.stores / name, self.root / name, self.private / f"old-{name}")
         for name in new:
@@ -93,9 +100,16 @@ class OutputFolder:
             path = self.root / name
             if path.resolve().is_relative_to(self.root) and _is_one_of(path, old[name]):
                 path.unlink()
-        write_json(
-            self._list, {"files": new, "key": key, "stamp": self._stamp(new), "summary": summary}
-        )
+        for name in dropped:
+            # A store that someone has added to is theirs.
+            with suppress(StoreError, FileNotFoundError):
+                self.require_free([name])
+                remove_folder(self.stores / name)
+                self.stores.mkdir(exist_ok=True)
+                (self.root / name).rename(self.stores / name)
+        remove_folder(self.stores)
+        listed = {"files": new, "stores": list(stores), "key": key, "summary": summary}
+        write_note(self._list, listed | {"stamp": self._stamp(new)})
 
     def _stamp(self, names: Iterable[str]) -> str:
         return output_stamp(
@@ -105,13 +119,13 @@ class OutputFolder:
 
 def kept(folder: Path, key: str, make: Callable[[Path], Any]) -> Any:
     """What `make` gave, as JSON, if the files that it wrote are still those of this key."""
-    summary = read_json(folder / "summary.json")
-    if summary.get("key") != key or summary["stamp"] != output_stamp(files_in(folder / "results")):
+    summary = read_note(folder / "summary.json")
+    if summary.get("key") != key or summary["hashes"] != hashes_in(folder / "results"):
         remove_folder(folder)
         made = make(folder / "results")
-        stamp = output_stamp(files_in(folder / "results"))
-        write_json(folder / "summary.json", {"key": key, "stamp": stamp, "made": made})
-    return read_json(folder / "summary.json")["made"]
+        hashes = hashes_in(folder / "results")
+        write_note(folder / "summary.json", {"key": key, "hashes": hashes, "made": made})
+    return read_note(folder / "summary.json")["made"]
 
 
 def _is_one_of(path: Path, hashes: Iterable[str]) -> bool:

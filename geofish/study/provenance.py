@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import geofish
-from geofish.core.files import file_sha256, files_in, input_stamp, read_json, write_json
+from geofish.core.files import file_sha256, files_in, hashes_in, input_stamp, read_note, write_note
 
 # Hashing more than this would read far more than most studies do.
 LARGEST_HASHED_BYTES = 1_000_000_000
@@ -41,7 +41,7 @@ def provenance(
     cache: Path,
 ) -> dict[str, Any]:
     """`cache` keeps the hashes of files that have not changed since the last run."""
-    known, hashes, described = read_json(cache), {}, []
+    known, hashes, described = read_note(cache), {}, []
     for path in inputs:
         files, stamp = files_in(path), input_stamp(path)
         size = sum(file.stat().st_size for file in files)
@@ -57,7 +57,7 @@ def provenance(
                 "sha256": hashes[stamp],
             }
         )
-    write_json(cache, hashes)
+    write_note(cache, hashes)
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "recipe": recipe,
@@ -73,7 +73,5 @@ def _sha256(path: Path) -> str:
     """A file's hash; for a folder, the hash of its files' hashes and names."""
     if path.is_file():
         return file_sha256(path)
-    lines = (
-        f"{file_sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in files_in(path)
-    )
+    lines = (f"{own}  {name}\n" for name, own in hashes_in(path).items())
     return hashlib.sha256("".join(lines).encode()).hexdigest()

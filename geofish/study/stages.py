@@ -21,6 +21,11 @@ from geofish.study.provenance import library_versions, provenance
 from geofish.study.recipe import Recipe
 
 _ZONAL_MEANS = "zonal_means.csv"
+# These keys reach the fit only through the cube's values or the comparisons, if at all.
+_NOT_OF_THE_FIT = (
+    *("title", "catalogs", "variables", "features", "report", "export"),
+    *Projecting.model_fields,
+)
 
 
 def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
@@ -97,7 +102,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         made_from |= {"selected": comparison.selected, "records": comparison.table.attrs}
         write_json(folder.files / "provenance.json", made_from)
         expires = min(filter(None, (each.expires() for each in plan.cubes)), default=None)
-        folder.publish(key, {"findings": findings, "expires": expires})
+        folder.publish(key, {"findings": findings, "expires": expires}, STORES)
     return findings
 
 
@@ -130,7 +135,7 @@ def _write_zones(
 
 def _fit_key(plan: StudyPlan, cube_path: Path) -> str:
     return digest(
-        plan.recipe.keys("title", "variables", "features", "report", *Projecting.model_fields),
+        plan.recipe.keys(*_NOT_OF_THE_FIT),
         plan.comparisons,
         plan.records_stamp,
         content_key(

@@ -24,6 +24,10 @@ HEAD_BYTES = 1 << 18
 IsHeader = Callable[[list[str]], bool]
 
 
+class HeaderError(InputError):
+    """A file lacks the columns of the kind of table that was asked for."""
+
+
 class Table(NamedTuple):
     """`cells` has the header's names as columns, and line numbers as its index.
 
@@ -66,7 +70,7 @@ def table_in_text(text: str, origin: str, is_header: IsHeader, expected: str) ->
     header = _find_header(text, is_header)
     if header is None:
         first = next((line for line in _head_lines(text) if line.strip()), "")
-        raise InputError(
+        raise HeaderError(
             f"Found no header in the first {LINES_ABOVE_HEADER} lines of {origin}, which begins "
             f"{first[:200]!r}. Expected {expected}"
         )

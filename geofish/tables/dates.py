@@ -22,6 +22,9 @@ _SPELLINGS = {
     r"(?P<day>\d\d?)-?(?P<month>[a-z]+)-?(?P<year>\d{4})": "day",
     r"(?P<month>[a-z]+)-(?P<day>\d\d?)-(?P<year>\d{4})": "day",
     r"(?P<year>\d{4})-(?P<month>\d\d?|[a-z]+)": "month",
+    r"(?P<year>\d{4})-?m(?P<month>\d\d?)": "month",
+    # Any other six digits are more likely a day with a two-digit year.
+    r"(?P<year>19[2-9]\d|20\d\d)(?P<month>\d\d)": "month",
     r"(?P<month>\d\d?|[a-z]+)-(?P<year>\d{4})": "month",
     r"(?P<year>\d{4})-?q(?P<quarter>[1-4])": "quarter",
     r"q(?P<quarter>[1-4])-(?P<year>\d{4})": "quarter",
@@ -108,6 +111,7 @@ def _by_spelling(dates: pd.Series, cells: pd.Series, origin: str) -> Spans:
         .str.lower()
         .str.replace(r"(?<=\d)(st|nd|rd|th)\b", "", regex=True)
     )
+    _require_one_reading(texts, codes, cells, origin)
     texts = _year_first(texts.str.replace(r"[\s/.,-]+", "-", regex=True), codes, cells, origin)
     starts, ends = (np.full(len(texts), "NaT", SECONDS) for _ in range(2))
     for pattern, step in _SPELLINGS.items():
@@ -119,6 +123,25 @@ def _by_spelling(dates: pd.Series, cells: pd.Series, origin: str) -> Spans:
             starts[found] = _starts(parts[found])
             ends[found] = shift_time(starts[found], step, 1)
     return Spans(starts[codes], ends[codes])
+
+
+def _require_one_reading(
+    texts: pd.Series, codes: np.ndarray, cells: pd.Series, origin: str
+) -> None:
+    """Refuse months written as numbers, if the column could as well hold something else."""
+    packed = texts[texts.str.fullmatch(r"\d{6}")]
+    could_be_days = packed.str[4:].nunique() == 1 and packed.str[2:4].between("01", "12").all()
+    if could_be_days:
+        raise unreadable(
+            cells, texts.isin(packed).to_numpy()[codes][cells.cat.codes], origin, "dates with one "
+            "reading. Give `date_format`: '%Y%m' for months, or '%y%m%d' for days.",
+        )  # fmt: skip
+    is_decimal = texts.str.fullmatch(r"\d{4}[.,]\d").to_numpy()
+    if is_decimal.any() and not texts.str.fullmatch(r"\d{4}[.,]10").any():
+        raise unreadable(
+            cells, is_decimal[codes][cells.cat.codes], origin, "a date with one reading, but as a "
+            "number 2009.1 may be January, October or a quarter. Write 2009-10 or 2009-Q1.",
+        )  # fmt: skip
 
 
 def _year_first(texts: pd.Series, codes: np.ndarray, cells: pd.Series, origin: str) -> pd.Series:

@@ -2,15 +2,16 @@
 
 import gzip
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.errors import GeofishError, InputError, listing, require_choice
+from geofish.core.files import DAMAGED_ARCHIVE
 from geofish.tables.cells import (
     HEAD_BYTES,
     TEXT_SUFFIXES,
+    HeaderError,
     IsHeader,
     Table,
     has_header,
@@ -42,10 +43,12 @@ def read_table(path: Path, wanted: Wanted) -> Table:
             with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
                 require_small(path.stat().st_size, str(path))
                 content, origin = _read_bounded(file, str(path)), str(path)
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, IsADirectoryError) as error:
-        raise InputError(f"Cannot read {path} ({error}). It may be damaged or cut short.") from None
+    except GeofishError, PermissionError:
+        raise
     except RuntimeError as error:  # zipfile: a password, or a compression that it lacks
         raise InputError(f"Cannot unpack {path} ({error}). Unpack it yourself first.") from None
+    except DAMAGED_ARCHIVE as error:
+        raise InputError(f"Cannot read {path} ({error}). It may be damaged or cut short.") from None
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return table_in_workbook(content, origin, wanted.is_header, wanted.expected, wanted.sheet)
     if content.startswith(b"PAR1"):
@@ -77,7 +80,7 @@ def _from_zip(path: Path, wanted: Wanted) -> tuple[bytes, str]:
             found = names if len(names) == 1 else list(filter(holds_records, names)) or typed
             found = wanted.prefer(found)
         if not found:
-            raise InputError(
+            raise HeaderError(
                 f"{path} holds {listing(archive.namelist())}, and none is a table of records. "
                 f"Expected {wanted.expected}"
             )

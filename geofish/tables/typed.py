@@ -12,6 +12,7 @@ import pandas as pd
 from geofish.core.errors import InputError, listing, require_choice
 from geofish.tables.cells import (
     LINES_ABOVE_HEADER,
+    HeaderError,
     IsHeader,
     Table,
     require_small,
@@ -47,7 +48,7 @@ def table_in_workbook(
             "password, or as CSV."
         ) from None
     if not found:
-        raise InputError(
+        raise HeaderError(
             f"Found no header in the first {LINES_ABOVE_HEADER} rows of {origin}, whose sheets are "
             f"{listing(book.sheet_names)}. Expected {expected}"
         )
@@ -81,7 +82,7 @@ def table_in_parquet(content: bytes, origin: str, is_header: IsHeader, expected:
         groups = map(about.row_group, range(about.num_row_groups))
         require_small(sum(group.total_byte_size for group in groups), origin)
         if not is_header(names):
-            raise InputError(f"{origin} has the columns {listing(names)}. Expected {expected}")
+            raise HeaderError(f"{origin} has the columns {listing(names)}. Expected {expected}")
         columns = {}
         for name, column in zip(names, file.read().combine_chunks().columns, strict=True):
             kind = column.type

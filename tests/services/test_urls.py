@@ -11,6 +11,8 @@ import xarray as xr
 import geofish as gf
 from geofish.core import progress
 from geofish.sources.services import transfer
+from tests.faults.children import files_of_at_most, in_child
+from tests.faults.studies import flip
 from tests.helpers import variant, write_study
 from tests.services.simulated import GRID, a_day_later, planted, surface
 from tests.sources.producers import boa_file, osu_file, roemmich_gilson_file
@@ -50,6 +52,25 @@ def test_a_file_is_downloaded_once_for_every_grid_and_shown_with_progress(yearly
 
     assert len(server.calls) == 1
     assert shown["Downloading mine"][-1] == shown["Fetching sst"][-1] == 1
+
+
+@pytest.mark.parametrize("name", ["sst.2010.nc", "done.json"])
+def test_a_download_that_is_damaged_in_the_cache_is_fetched_again(yearly, server, cache, name):
+    assert_planted()
+    (description,) = cache.rglob("series.json")
+    flip(description)
+    flip(*cache.rglob(name))
+
+    assert_planted()
+    assert [call.status for call in server.calls] == [200, 200]
+
+
+def test_a_download_onto_a_full_disk_says_so_and_goes_on_later(yearly, server):
+    room = files_of_at_most(len(server.files["/sst.2010.nc"]) - 10)
+    assert "There is no room to write" in in_child(assert_planted, room)
+
+    assert_planted()
+    assert [call.status for call in server.calls] == [200, 206]
 
 
 def test_a_broken_download_resumes_in_the_same_run_or_the_next(yearly, server):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -9,7 +10,15 @@ import numpy as np
 
 from geofish.core.cache import cache_folder, in_turn, is_current
 from geofish.core.errors import InputError, without_secrets
-from geofish.core.files import digest, read_json, remove_folder, replace_folder, write_json
+from geofish.core.files import (
+    digest,
+    file_sha256,
+    input_stamp,
+    read_note,
+    remove_folder,
+    replace_folder,
+    write_note,
+)
 from geofish.sources.archives import unpacked
 from geofish.sources.formats import NETCDF_LOCK
 from geofish.sources.services.transfer import RefusedError, download
@@ -25,11 +34,10 @@ def held_files(folder: Path, final_from: np.datetime64 | None) -> list[Path] | N
     """What a finished download left, unless some is lost or its producer may have changed it."""
     if not is_current(folder / "done.json", final_from):
         return None
-    sizes = {
-        folder / "files" / name: size for name, size in read_json(folder / "done.json").items()
-    }
+    listed = read_note(folder / "done.json")
+    sizes = {folder / "files" / name: size for name, (size, _) in listed.items()}
     is_whole = all(file.is_file() and file.stat().st_size == size for file, size in sizes.items())
-    return list(sizes) if is_whole else None
+    return list(sizes) if sizes and is_whole else None
 
 
 def kept(
@@ -37,16 +45,30 @@ def kept(
 ) -> list[Path]:
     """The files in `folder`. If they are not there, `make` puts them in the folder that it gets."""
     with in_turn(folder):
-        if files := held_files(folder, final_from):
+        files, listed = held_files(folder, final_from), read_note(folder / "done.json")
+        if files and list(map(_hash_of, files)) == [own for _, own in listed.values()]:
             return files
         new = folder / "new"
         remove_folder(new)
         new.mkdir()
-        sizes = {file.relative_to(new).as_posix(): file.stat().st_size for file in make(new)}
+        listed = {
+            file.relative_to(new).as_posix(): [file.stat().st_size, file_sha256(file)]
+            for file in make(new)
+        }
         (folder / "done.json").unlink(missing_ok=True)
         replace_folder(new, folder / "files", folder / "old")
-        write_json(folder / "done.json", sizes)
-        return [folder / "files" / name for name in sizes]
+        write_note(folder / "done.json", listed)
+        return [folder / "files" / name for name in listed]
+
+
+def _hash_of(file: Path) -> str:
+    """Several variables may come from one large file, which is then checked once."""
+    return _hash_at(file, input_stamp(file))
+
+
+@cache
+def _hash_at(file: Path, stamp: str) -> str:
+    return file_sha256(file)
 
 
 def checked_download(

@@ -215,7 +215,7 @@ def _from_ftp(url: str, target: Path, version: Path, held: int) -> None:
 def _writer(
     target: Path, version: Path, mark: str, total: int | None, *, is_rest: bool
 ) -> Iterator[Callable[[bytes], Any]]:
-    with target.open("ab" if is_rest else "wb", buffering=0) as file:
+    with target.open("ab" if is_rest else "wb") as file:
         # Written once the old content is gone, so that it never vouches for that.
         if mark:
             version.write_text(mark, "latin-1")
@@ -223,7 +223,9 @@ def _writer(
             version.unlink(missing_ok=True)
 
         def write(piece: bytes) -> None:
+            # Unbuffered, a write to a full disk would drop part of the piece without an error.
             file.write(piece)
+            file.flush()
             report(file.tell() / total if total else 0)
 
         yield write
