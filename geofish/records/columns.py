@@ -65,6 +65,8 @@ EXPECTED_LANDINGS = (
 _LANDINGS = "catch|landings?|production|volume"
 _CLOCK = r"(?i)\d\d?[:.h]?\d\d(:\d\d)?( ?[ap]m)?|\d\d?"
 _DATE_PARTS = ("year", "quarter", "month", "day")
+# Columns that date a table without another, if they hold their years: 2009-01, 2009-Q1.
+_PERIODS = ("month", "quarter", "period", "yearmonth", "yearquarter", "yyyymm")
 
 
 def is_logbook(names: list[str], columns: Mapping[str, str]) -> bool:
@@ -78,7 +80,11 @@ def is_logbook(names: list[str], columns: Mapping[str, str]) -> bool:
 def is_landings(names: list[str], columns: Mapping[str, str]) -> bool:
     dating = [columns[role] for role in ("time", "year") if role in columns]
     wanted = map(plain_name, dating) if dating else (*USUAL_NAMES["time"], *USUAL_NAMES["year"])
-    return len(set(filter(None, names))) > 1 and bool(set(map(plain_name, names)) & set(wanted))
+    plain = set(map(plain_name, names))
+    # A title may say "Period" too.
+    has_catch = "catch" in columns or any(re.match(_LANDINGS, name) for name in plain)
+    is_dated = plain & set(wanted) or (has_catch and not dating and plain & set(_PERIODS))
+    return len(set(filter(None, names))) > 1 and bool(is_dated)
 
 
 def find_columns(table: Table, options: TableOptions) -> dict[str, str]:
@@ -165,6 +171,14 @@ def _is_clock(table: Table, name: str) -> bool:
     return bool(plain_name(name) == "time" and is_beside_date and is_hour.mean() >= 0.5)
 
 
+def _holds_periods(table: Table, name: str) -> bool:
+    if plain_name(name) not in _PERIODS:
+        return False
+    texts = texts_of(table.cells[name].cat.remove_unused_categories())
+    # Two years, as in 2041-2060, are a label.
+    return bool((texts.str.count(r"\d{4}") == 1).any())
+
+
 def _with_one_dating(
     table: Table, names: dict[str, str], mapped: Mapping[str, str]
 ) -> dict[str, str]:
@@ -175,6 +189,10 @@ def _with_one_dating(
     dates = [name for name in table.cells if re.search("(?i)(?<!up)(?<!vali)date", name)]
     if len(dates) == 1 and not set(_DATE_PARTS) & set(names):
         return {**names, "time": dates[0]}
+    periods = [name for name in table.cells if _holds_periods(table, name)]
+    others = {names[role] for role in _DATE_PARTS if role in names} - set(periods)
+    if len(periods) == 1 and not dates and not others:
+        return _with_one_dating(table, {**names, "time": periods[0]}, {"time": periods[0]})
     if dates and not has_days and not set(_DATE_PARTS) & set(mapped):
         raise InputError(
             f"{table.origin} has the column {listing(dates)}, which may date its records. Say what "

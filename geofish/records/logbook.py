@@ -38,7 +38,7 @@ def read_logbook(table: Table, options: TableOptions) -> pd.DataFrame:
     if "species" in names and options.has_positions:
         cells, continued = with_sets_continued(table.cells, names)
         table = table._replace(cells=cells)
-    if not options.has_positions and "catch" not in names:
+    if not options.has_positions and not ("catch" in names and {"time", "year"} & set(names)):
         raise HeaderError(
             f"{table.origin} has the columns {listing(table.cells)}; expected {EXPECTED_LANDINGS}"
         )

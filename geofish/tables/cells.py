@@ -159,5 +159,8 @@ def tidy_cells(cells: pd.DataFrame, line: int, origin: str) -> pd.DataFrame:
 
 def _stripped(column: pd.Series) -> pd.Series:
     """Cells without outer spaces. As categories, each distinct text is handled once."""
-    codes, texts = pd.factorize(column.cat.categories.astype(str).str.strip())
+    texts = column.cat.categories.astype(str).str.strip()
+    # macOS may save an accent apart from its letter, which would make two fleets of one.
+    is_plain = texts.str.isascii().all()
+    codes, texts = pd.factorize(texts if is_plain else texts.str.normalize("NFC"))
     return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], texts), column.index)

@@ -24,6 +24,12 @@ def read(tmp_path):
     return read_text
 
 
+def test_a_label_is_one_however_its_accent_is_saved(read):
+    records = read("year,lat,lon,catch,fleet\n2009,1,1,5,R\u00e9\n2009,2,2,5,Re\u0301\n")
+
+    assert list(records["fleet"]) == ["R\u00e9"] * 2
+
+
 def test_a_clean_logbook(read):
     records = read(CLEAN)
 
