@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.errors import InputError, listing, require_choice
+from geofish.core.files import DAMAGED_ARCHIVE
 from geofish.tables.cells import (
     LINES_ABOVE_HEADER,
     HeaderError,
@@ -42,7 +43,9 @@ def table_in_workbook(
             head = page.to_python(skip_empty_area=False, nrows=LINES_ABOVE_HEADER)
             lines = [n for n, row in enumerate(head) if is_header([_text(v).strip() for v in row])]
             found |= {name: (page, lines[0])} if lines else {}
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except InputError:
+        raise
+    except (CalamineError, *DAMAGED_ARCHIVE) as error:
         raise InputError(
             f"Cannot read {origin} as a workbook ({error}). Save it again as .xlsx, without a "
             "password, or as CSV."
@@ -76,7 +79,7 @@ def table_in_parquet(content: bytes, origin: str, is_header: IsHeader, expected:
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(io.BytesIO(content))
+        file = pq.ParquetFile(io.BytesIO(content), page_checksum_verification=True)
         about, names = file.metadata, file.schema_arrow.names
         require_within(about.num_rows, len(names), origin)
         groups = map(about.row_group, range(about.num_row_groups))
@@ -111,6 +114,8 @@ def _require_bounded(content: bytes, origin: str) -> None:
         sheets = [name for name in archive.namelist() if re.search(r"sheets/[^/]+\.xml$", name)]
         if not sheets:
             raise InputError(f"{origin} is not an Excel workbook. Save it as .xlsx or as CSV.")
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} in it is damaged")
         for sheet in sheets:
             cells = _CELL_WITH_VALUE.findall(archive.read(sheet)) or [(b"A", b"1")]
             letters = max({column for column, _ in cells}, key=lambda text: (len(text), text))

@@ -145,6 +145,22 @@ def test_a_field_cut_short_anywhere_is_refused_by_name(tmp_path, name):
             gf.open_field(path).load()
 
 
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv.zip", "a.csv.gz"])
+def test_a_packed_table_that_is_damaged_anywhere_is_refused_or_reads_the_same(tmp_path, name):
+    table, path = habitat_table(5)[["time", "lat", "lon", "cpue"]], tmp_path / name
+    (table.to_excel if path.suffix == ".xlsx" else table.to_csv)(path, index=False)
+    expected, refused = gf.read_records(path), 0
+
+    for place in np.linspace(0, 0.99, 25):
+        flip(path, place)
+        try:
+            assert gf.read_records(path).equals(expected)
+        except gf.InputError:
+            refused += 1
+        flip(path, place)
+    assert refused > 12
+
+
 def test_an_unpacked_copy_that_is_cut_short_is_unpacked_again(tmp_path, cache):
     path = _written("a.nc.gz", tmp_path)
     expected = gf.open_field(path).load()

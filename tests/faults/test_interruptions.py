@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 
 import geofish as gf
 from geofish.core.files import remove_folder
@@ -109,7 +110,9 @@ def _maps(seed):
 
 
 @pytest.mark.parametrize("room", [100, 12_000])
-@pytest.mark.parametrize("name", ["a.zarr", "a.nc", "a.tif", "a.geofish", "a.csv", "a.parquet"])
+@pytest.mark.parametrize(
+    "name", ["a.zarr", "a.nc", "a.tif", "a.geofish", "a.csv", "a.parquet", "a.gpkg", "a.geojson"]
+)
 def test_a_file_that_finds_no_room_does_not_replace_the_old_one(tmp_path, name, room):
     path = tmp_path / name
 
@@ -118,6 +121,9 @@ def test_a_file_that_finds_no_room_does_not_replace_the_old_one(tmp_path, name, 
             gf.fit(habitat_table(seed=seed), model="knn", threads=1).save(path)
         elif path.suffix in (".csv", ".parquet"):
             gf.write_table(habitat_table(seed=seed), path, overwrite=True)
+        elif path.suffix in (".gpkg", ".geojson"):
+            circle = shapely.Point(seed, 0).buffer(1, 200)
+            gf.write_zones(gf.read_zones({"a": circle}), path, overwrite=True)
         else:
             gf.write_maps(_maps(seed), path)
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.errors import InputError, ServiceError, listing
-from geofish.core.files import code_digest, digest, remove_folder
+from geofish.core.files import atomic_file, code_digest, digest, remove_folder
 from geofish.core.grid import Box, describe_box
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import ONE_DAY, SECONDS, floor_time, format_time, shift_time, step_range
@@ -131,8 +131,8 @@ def _make(request: Request, piece: np.ndarray, new: Path) -> list[Path]:
     field = xr.concat(sides, "lon", join="inner")
     has_values = field.notnull().any()
     if has_values:
-        with NETCDF_LOCK:
-            field.to_netcdf(new / "piece.nc", encoding={field.name: {"zlib": True, "complevel": 1}})
+        with NETCDF_LOCK, atomic_file(new / "piece.nc") as temporary:
+            field.to_netcdf(temporary, encoding={field.name: {"zlib": True, "complevel": 1}})
     for folder in new.parent.glob("reply-*"):
         remove_folder(folder)
     if not has_values:

@@ -1,5 +1,6 @@
 """`read_zones` and `write_zones`: named areas in vector files."""
 
+import io
 import os
 import re
 import warnings
@@ -92,10 +93,13 @@ def write_zones(zones: ZonesLike, path: PathLike, *, overwrite: bool = False) ->
         while name.lower() in taken:
             name += "_recorded"
         zones, taken = zones.rename(columns={column: name}), {*taken, name.lower()}
+    # On a full disk, GDAL would cut a GeoJSON short without an error.
+    content = io.BytesIO()
+    zones.set_geometry(shapely.orient_polygons(zones.geometry.to_numpy()), crs=DEGREES).to_file(
+        content, driver=_DRIVERS[path.suffix.lower()], layer="zones"
+    )
     with atomic_file(path) as temporary:
-        zones.set_geometry(shapely.orient_polygons(zones.geometry.to_numpy()), crs=DEGREES).to_file(
-            temporary, driver=_DRIVERS[path.suffix.lower()], layer="zones"
-        )
+        temporary.write_bytes(content.getvalue())
 
 
 def chosen_names(names: list[str], select: Names | None, exclude: Names) -> list[str]:
@@ -133,7 +137,7 @@ def _from_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
                 )
             require_choice("layer", layer := layer or layers[0], layers)
             return gpd.read_file(path, layer=layer, max_features=MAX_ZONES + 1, on_invalid="fix")
-    except (DataSourceError, DataLayerError) as error:
+    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise InputError(
             f"Cannot read {path} as shapes ({str(error).split(';')[0]}). Expected GeoPackage, "
             "GeoJSON, or a shapefile with all its parts; unpack a zip that has folders in it."
