@@ -1,5 +1,6 @@
 """Reading a stored variable chunk by chunk, with errors that name its store."""
 
+from pathlib import Path
 from typing import Any
 
 import google_crc32c
@@ -8,7 +9,7 @@ import xarray as xr
 from numcodecs import blosc
 
 from geofish.core.errors import StoreError
-from geofish.core.files import read_json
+from geofish.core.files import mark_damaged, read_json
 from geofish.cube.blocks import CHECKSUM_BYTES
 from geofish.cube.shelves.choosing import Shelf
 
@@ -37,7 +38,7 @@ class ChunkReader:
         except (ValueError, RuntimeError) as error:
             raise StoreError(
                 f"A chunk of '{self.name}' in {self.path} is damaged ({error}). "
-                "Delete the store and build it again."
+                "Run the command that built it again: only what is damaged is redone."
             ) from error
         if self._shelf.version() != self._version:
             raise StoreError(f"{self.path} has been rewritten since it was opened. Open it again.")
@@ -58,6 +59,8 @@ class ChunkReader:
             return None
         body, checksum = content[:-CHECKSUM_BYTES], content[-CHECKSUM_BYTES:]
         if not body or google_crc32c.value(body) != int.from_bytes(checksum, "little"):
+            if isinstance(file, Path):
+                mark_damaged(file)
             raise ValueError("its checksum does not match")
         values = np.empty(self._chunk, self.dtype)
         if int.from_bytes(body[4:8], "little") != values.nbytes:

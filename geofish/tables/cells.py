@@ -24,6 +24,10 @@ HEAD_BYTES = 1 << 18
 IsHeader = Callable[[list[str]], bool]
 
 
+class HeaderError(InputError):
+    """A file lacks the columns of the kind of table that was asked for."""
+
+
 class Table(NamedTuple):
     """`cells` has the header's names as columns, and line numbers as its index.
 
@@ -66,7 +70,7 @@ def table_in_text(text: str, origin: str, is_header: IsHeader, expected: str) ->
     header = _find_header(text, is_header)
     if header is None:
         first = next((line for line in _head_lines(text) if line.strip()), "")
-        raise InputError(
+        raise HeaderError(
             f"Found no header in the first {LINES_ABOVE_HEADER} lines of {origin}, which begins "
             f"{first[:200]!r}. Expected {expected}"
         )
@@ -155,5 +159,8 @@ def tidy_cells(cells: pd.DataFrame, line: int, origin: str) -> pd.DataFrame:
 
 def _stripped(column: pd.Series) -> pd.Series:
     """Cells without outer spaces. As categories, each distinct text is handled once."""
-    codes, texts = pd.factorize(column.cat.categories.astype(str).str.strip())
+    texts = column.cat.categories.astype(str).str.strip()
+    # macOS may save an accent apart from its letter, which would make two fleets of one.
+    is_plain = texts.str.isascii().all()
+    codes, texts = pd.factorize(texts if is_plain else texts.str.normalize("NFC"))
     return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], texts), column.index)
