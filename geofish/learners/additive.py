@@ -143,7 +143,10 @@ def _smoothness(size: int, is_cyclic: bool, strength: float | None) -> list[Pena
     penalties = [level, Penalty(0, bends.T @ bends, size - 2 + is_cyclic, strength)]
     if strength is None and not is_cyclic:
         slope = np.arange(size) - (size - 1) / 2
-        penalties.append(Penalty(0, np.outer(slope, slope) / (slope @ slope), 1))
+        # The cheapest way to take the slope from a bent curve is to twist its ends, where a
+        # scenario reads it. So a slope never costs more than the gentlest bend.
+        ceiling = np.linalg.eigvalsh(bends @ bends.T)[0]
+        penalties.append(Penalty(0, np.outer(slope, slope) / (slope @ slope), 1, ceiling=ceiling))
     return penalties
 
 

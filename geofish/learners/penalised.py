@@ -26,12 +26,14 @@ class Penalty(NamedTuple):
     """strength × βᵀ matrix β, for the coefficients from `start`.
 
     Penalties on the same coefficients must act on directions at right angles to each other.
+    A strength that is chosen is at most `ceiling` times that of the penalty before it.
     """
 
     start: int
     matrix: np.ndarray
     rank: int
     strength: float | None = None
+    ceiling: float | None = None
 
     @property
     def span(self) -> slice:
@@ -195,6 +197,8 @@ def newton(
             used = own.rank - strengths[number] * np.sum(inverse[own.span, own.span] * own.matrix)
             size = max(beta[own.span] @ own.matrix @ beta[own.span], 1e-300)
             strengths[number] = np.clip(scale * max(used, 1e-9) / size, _WEAKEST, _STRONGEST)
+            if own.ceiling:
+                strengths[number] = min(strengths[number], own.ceiling * strengths[number - 1])
 
     prior = sum(p.rank * np.log(max(s, _RIDGE)) for p, s in zip(penalties, strengths, strict=True))
     fit = total if is_logistic else rows * np.log(max(total, 1e-300))

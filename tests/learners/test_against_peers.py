@@ -83,6 +83,16 @@ def test_a_gam_finds_each_curves_own_smoothness(is_classifier):
     assert np.abs(flat).max() < 0.08
 
 
+def test_a_gam_of_an_optimum_is_flat_where_the_fish_end():
+    generator = np.random.default_rng(0)
+    sst = generator.uniform(8, 29, (3000, 1))
+    y = 20 * np.exp(-0.5 * ((sst[:, 0] - 19) / 2.5) ** 2) * generator.gamma(4, 1 / 4, 3000)
+
+    tails = fitted("gam", y, rows=sst).predictor_(np.array([[6.0], [8], [29], [31]]))
+
+    np.testing.assert_allclose(tails, 0, atol=0.1)
+
+
 def test_a_gam_goes_straight_on_beyond_its_data():
     gam, top = fitted("gam", Y), X[:, 0].max()
 

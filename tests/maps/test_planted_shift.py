@@ -88,9 +88,12 @@ def test_bootstrap_intervals_allow_for_places_that_err_together():
     )
 
 
-def test_the_shifts_interval_holds_the_planted_one():
+@pytest.mark.parametrize(
+    ("learner", "settings"), [("xgboost", QUICK_SETTINGS["xgboost"]), ("gam", {})]
+)
+def test_the_shifts_interval_holds_the_planted_one(learner, settings):
     cube, table = simulated(1)
-    keys = {"features": ["sst"], "model": "xgboost", "settings": QUICK_SETTINGS["xgboost"]}
+    keys = {"features": ["sst"], "model": learner, "settings": settings}
     maps = gf.project(gf.fit(table, **keys), cube, WARMER)
 
     spread = gf.uncertainty(gf.bootstrap(table, replicates=8, **keys), cube, WARMER)
