@@ -2,16 +2,19 @@
 
 import inspect
 import json
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from geofish.core.quantities import identify_quantity
+from geofish.core.whereabouts import file_label
 
 if TYPE_CHECKING:
     import xarray as xr
 
 ANCILLARIES, LINEAGE = "ancillary_variables", "lineage"
+_FILE = "$file"
 # A derivation's arguments that change how it is computed or returned, not what it is.
 NOT_SETTINGS = ("flagged", "keep", "smooth")
 AT_THE_SURFACE = {"sst": "temperature", "sss": "salinity"}
@@ -31,6 +34,32 @@ class Origin(NamedTuple):
     depth: float | str | None
 
 
+class LostFile(NamedTuple):
+    """Stands in a lineage for a file whose folder is not known, as in a cube from someone else."""
+
+    name: str
+
+
+class _Located(str):
+    """A lineage as text, which has only its files' labels, and in memory alone their paths."""
+
+    files: Mapping[str, Path]
+
+
+def located(attrs: Mapping[Any, Any], files: Mapping[str, Path]) -> dict[Any, Any]:
+    if LINEAGE not in attrs:
+        return dict(attrs)
+    text = _Located(attrs[LINEAGE])
+    text.files = files
+    return {**attrs, LINEAGE: text}
+
+
+def source_files(*fields: xr.DataArray) -> dict[str, Path]:
+    """By their labels, the paths that these fields' lineages know."""
+    known = (getattr(field.attrs.get(LINEAGE), "files", {}) for field in fields)
+    return {label: path for own in known for label, path in own.items()}
+
+
 class Lineage(NamedTuple):
     """`steps` are derivations with their settings.
 
@@ -46,13 +75,28 @@ class Lineage(NamedTuple):
     @property
     def attrs(self) -> dict[str, str]:
         origins = [origin._asdict() for origin in self.origins]
-        return {LINEAGE: json.dumps(self._asdict() | {"origins": origins}, default=str)}
+        files: dict[str, Path] = {}
+        text = json.dumps(self._asdict() | {"origins": origins}, default=partial(_written, files))
+        return located({LINEAGE: text}, files)
+
+
+def _written(files: dict[str, Path], value: object) -> object:
+    if not isinstance(value, Path):
+        return str(value)
+    files[label := file_label(value)] = value
+    return {_FILE: label}
+
+
+def _read(files: Mapping[str, Path], keys: dict[str, Any]) -> object:
+    if _FILE not in keys:
+        return keys
+    return files.get(keys[_FILE]) or LostFile(keys[_FILE].rpartition(" #")[0])
 
 
 def lineage_of(field: xr.DataArray) -> Lineage:
     if LINEAGE not in field.attrs:
         return Lineage([_origin_of(field)], [])
-    stored = json.loads(field.attrs[LINEAGE])
+    stored = json.loads(field.attrs[LINEAGE], object_hook=partial(_read, source_files(field)))
     origins = [Origin(**origin) for origin in stored["origins"]]
     if not stored["steps"] and "depth" in field.attrs:
         origins = [origin._replace(depth=_origin_of(field).depth) for origin in origins]

@@ -16,6 +16,7 @@ from geofish.core.grid import Grid
 from geofish.core.lineage import Lineage, ancillaries_of, lineage_of
 from geofish.core.period import Period
 from geofish.core.steps import SECONDS, spans_from
+from geofish.core.whereabouts import file_label
 from geofish.cube.blocks import Identity
 from geofish.cube.cutting import cut_source, source_spans
 from geofish.cube.from_profiles import gridded_profiles, profile_quantities, usual_profiles
@@ -190,7 +191,8 @@ def _making(
 
 
 def _with_lineage(field: xr.DataArray, spec: VariableSpec, built: dict[str, Any]) -> xr.DataArray:
-    source = f"{built['keys'].get('path', spec.source)} {spec.file.select or ''}".strip()
+    data = file_label(built["keys"]["path"]) if spec.path else spec.source
+    source = f"{data} {spec.file.select or ''}".strip()
     origins = [
         origin._replace(
             source=source, variable=name, depth=origin.depth if spec.depth is None else spec.depth

@@ -33,7 +33,8 @@ from geofish.core.files import (
     restore_folder,
     write_json,
 )
-from geofish.core.lineage import ancillaries_of, main_variables
+from geofish.core.lineage import ancillaries_of, located, main_variables, source_files
+from geofish.core.whereabouts import note_whereabouts, whereabouts
 from geofish.cube.blocks import (
     CODECS,
     TILED,
@@ -127,6 +128,7 @@ def write_store(
     manifest = {"format": FORMAT_VERSION, "kind": kind, "arrays": arrays, "blocks": listed}
     write_json(new / MANIFEST, manifest)
     replace_folder(new, path, work_folder(path) / "old")
+    note_whereabouts(path, source_files(*dataset.values()))
 
 
 def require_replaceable(path: Path, kind: str) -> None:
@@ -157,7 +159,7 @@ def open_store(path: Path) -> xr.Dataset:
         )
     except (OSError, ValueError, KeyError) as error:
         raise StoreError(f"{path} is damaged ({error}). Build it again.") from None
-    token = input_stamp(path / MANIFEST)
+    token, files = input_stamp(path / MANIFEST), whereabouts(path)
     for name, field in dataset.data_vars.items():
         field.attrs.pop("_FillValue", None)
         chunks = field.encoding["chunks"]
@@ -166,7 +168,7 @@ def open_store(path: Path) -> xr.Dataset:
         data = da.from_array(
             reader, chunks, name=f"store-{name}-{token}", getitem=getter, meta=meta
         )
-        dataset[name] = (field.dims, data, field.attrs)
+        dataset[name] = (field.dims, data, located(field.attrs, files))
     return dataset.drop_encoding()
 
 

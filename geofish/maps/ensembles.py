@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError, listing, require_choice, require_type
+from geofish.maps.projection import BASELINE_SCENARIO
 
 
 def ensemble_change(
@@ -29,7 +30,9 @@ def ensemble_change(
     if change is None or "scenario" not in change.dims or change.name == "prediction":
         raise InputError("Expected a `change` along `scenario`, as project gives.")
     names = change["scenario"].values.tolist()
-    others = [name for name in names[1:] if name != change.attrs.get("reference")]
+    others = [
+        name for name in names if name not in (BASELINE_SCENARIO, change.attrs.get("reference"))
+    ]
     members = others if members is None else list(members)
     require_members(members, others)
     own, of = change.sel(scenario=members), f"among {listing(members)}"

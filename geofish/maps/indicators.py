@@ -26,6 +26,8 @@ GROUPINGS = ("step", "year", "period")
 # The edges of the range have this share of the amount beyond each.
 EDGE_SHARE = 0.05
 LEVEL = 0.95
+# A year with fewer mapped days than this share of the fullest year's would show its season.
+_WHOLE_YEAR = 0.9
 _LEAST_ISLAND_KM2 = 10
 _LONGITUDES = ("centre_lon", "west_edge", "east_edge")
 
@@ -129,7 +131,8 @@ class Counted:
                 "`replicates` must be the result of `uncertainty`, for the same cube and scenarios "
                 "as the maps, and cut as they are."
             )
-        return own
+        # The maps may have been clipped or masked since.
+        return own.where(self.values.notnull().variable)
 
     def table(self, sums: list[np.ndarray], by: str) -> pd.DataFrame:
         labels, members = self._groups(by)
@@ -207,8 +210,10 @@ def _pooled(sums: np.ndarray, members: np.ndarray | None) -> np.ndarray:
     """(..., step, side, sum) as means over each group's steps that have a map."""
     if members is None:
         return sums
-    weights = members * (sums[..., None, :, 0, 0] > 0)
-    weights = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+    days = (members * (sums[..., None, :, 0, 0] > 0)).sum(axis=-1, keepdims=True)
+    is_whole = days >= _WHOLE_YEAR * days.max(axis=-2, keepdims=True)
+    # A step without a map adds only to the reference's area, of which less is then compared.
+    weights = members * is_whole / np.where(days > 0, days, np.inf)
     return np.einsum("...gt,...tsk->...gsk", weights, sums)
 
 

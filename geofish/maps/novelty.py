@@ -13,6 +13,7 @@ from scipy.spatial.distance import pdist
 
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_type
+from geofish.core.steps import all_seasons
 from geofish.maps.applying import on_cells, on_rows, table_matrix
 from geofish.maps.layers import Layers, feature_layers
 from geofish.model.fitted import Model
@@ -120,15 +121,22 @@ class Known:
     def blame(self, matrix: np.ndarray) -> np.ndarray:
         """The feature that is farthest outside its range, or that makes a new combination; or -1.
 
-        Position and season have a range too, and a group's own model knows only that group's.
+        Position has a range too, a season may be unseen, and a group's model knows only its own.
         """
 
         def within(envelope: np.ndarray, rows: np.ndarray) -> np.ndarray:
             return self._measured(rows, self.columns, envelope)[1]
 
         if isinstance(grouped := self.model.predictor, Grouped):
-            return grouped.by_member(lambda n, rows: within(grouped.envelopes[n], rows), matrix)
-        return within(self.model.envelope, matrix)
+            blame = grouped.by_member(lambda n, rows: within(grouped.envelopes[n], rows), matrix)
+        else:
+            blame = within(self.model.envelope, matrix)
+        # Surveys from November to February have the whole year for a range.
+        for name, seen in self.model.training.get("seasons", {}).items():
+            column = self.model.feature_names.index(name)
+            if len(seen) < len(all_seasons(name)):
+                blame = np.where((blame < 0) & ~np.isin(matrix[:, column], seen), column, blame)
+        return blame
 
     @cached_property
     def area(self) -> _Applicability:

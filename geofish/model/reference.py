@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from geofish.core.errors import InputError
+from geofish.core.steps import CYCLES
 from geofish.model.amounts import exposure_of
 from geofish.model.fitted import Model
 from geofish.model.rows import Rows
@@ -27,6 +28,7 @@ def with_reference(model: Model, rows: Rows, folds: Folds | None = None) -> Mode
     observed = rows.observed(model.grading)
     usual = observed == len(model.classes) - 1 if model.classes else observed
     exposure = exposure_of(rows, model.training.get("map_effort"))
+    cycles = [f.name for f in model.features if f.name in CYCLES and not f.levels]
     return replace(
         model,
         reference=np.column_stack([ocean, labels])[kept].astype(np.float32),
@@ -34,6 +36,7 @@ def with_reference(model: Model, rows: Rows, folds: Folds | None = None) -> Mode
         | {
             "mean": float(usual.sum() / exposure.sum()),
             "usual_exposure": float(np.median(exposure)),
+            "seasons": {name: np.unique(rows.columns([name])).tolist() for name in cycles},
         },
     )
 

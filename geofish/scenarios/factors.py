@@ -1,5 +1,6 @@
 """Changes worked out from data: a trend, a climate model's two periods, a forecast's bias."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import InputError, UnitsError, require_choice
-from geofish.core.lineage import lineage_of
+from geofish.core.lineage import Origin, lineage_of
 from geofish.core.period import parse_when
 from geofish.core.steps import timing_of
 from geofish.core.units import normalise_unit
 from geofish.cube.temporal import climatology
 from geofish.scenarios.changes import Change
+from geofish.scenarios.reach import AVERAGES, Steps, Subject
 
 # These span orders of magnitude, so a model's difference could exceed the whole observed value.
 BY_RATIO = ("chlorophyll", "oxygen", "productivity", "nitrate", "phosphate", "precipitation")
@@ -66,18 +68,35 @@ def _middle(first: Any, last: Any) -> np.datetime64:
     return start + (stop - start) // 2
 
 
-def change_between(
-    before: xr.DataArray, after: xr.DataArray, method: str | None = None, cap: float = USUAL_CAP
+def change_factors(
+    subject: Subject,
+    before: xr.DataArray,
+    after: xr.DataArray,
+    method: str | None = None,
+    cap: float = USUAL_CAP,
 ) -> Change:
-    """The difference or the ratio of two fields' usual values for each calendar month."""
+    """A climate model's. The fields settle the method only for a variable of no known quantity."""
     if not 1 < cap < np.inf:
         raise InputError(f"`cap` is {cap}; expected a factor above 1, such as {USUAL_CAP:g}.")
+    quantity = quantity_of(subject.origins) or quantity_of(lineage_of(before).origins)
+    change = change_between(before, after, method or method_for(quantity, subject.steps))
+    if isinstance(change.scale, xr.DataArray):
+        return Change(scale=change.scale.clip(1 / cap, cap))
+    steps = [name for name in _transformations(subject.steps) if name != "anomaly"]
+    if quantity in BY_RATIO and steps in (["log"], ["log10"]):
+        # A difference of logarithms is a ratio.
+        most, (difference,) = getattr(math, steps[0])(cap), change.fields
+        return Change(add=difference.clip(-most, most))
+    return change
+
+
+def change_between(before: xr.DataArray, after: xr.DataArray, method: str) -> Change:
+    """The difference or the ratio of two fields' usual values for each calendar month."""
     units = [normalise_unit(str(field.attrs.get("units", ""))) for field in (before, after)]
     if units[0] != units[1]:
         raise UnitsError(
             f"The two fields are in '{units[0]}' and in '{units[1]}'. Open both with open_field."
         )
-    method = method or method_for(before)
     require_choice("method", method, ("difference", "ratio"))
     before, after = (_usual(field).drop_attrs(deep=False) for field in (before, after))
     if set(before.dims) != set(after.dims) or not all(
@@ -92,14 +111,22 @@ def change_between(
     if method == "difference":
         return Change(add=(after - before).assign_attrs(units=units[0]))
     tiny = np.float32(1e-18)
-    return Change(scale=(after.clip(tiny) / before.clip(tiny)).clip(1 / cap, cap))
+    return Change(scale=after.clip(tiny) / before.clip(tiny))
 
 
-def method_for(field: xr.DataArray) -> str:
-    origins, steps, *_ = lineage_of(field)
-    keep_the_quantity = ("lag", "rolling_mean", "fill_gaps", "box_mean", "oxygen_minimum")
-    is_itself = all(name in keep_the_quantity or name.startswith("layer_") for name, _ in steps)
-    return "ratio" if is_itself and origins and origins[0].quantity in BY_RATIO else "difference"
+def method_for(quantity: str | None, steps: Steps) -> str:
+    """A logarithm or an anomaly can be negative, so no ratio serves for it."""
+    return "ratio" if quantity in BY_RATIO and not _transformations(steps) else "difference"
+
+
+def quantity_of(origins: list[Origin]) -> str | None:
+    return origins[0].quantity if origins else None
+
+
+def _transformations(steps: Steps) -> list[str]:
+    """The steps after which it is no longer the same quantity."""
+    keeping = (*AVERAGES, "oxygen_minimum")
+    return [name for name, _ in steps if name not in keeping and not name.startswith("layer_")]
 
 
 def _usual(field: xr.DataArray) -> xr.DataArray:

@@ -16,7 +16,7 @@ from geofish.core.steps import (
     time_spans,
 )
 from geofish.cube.temporal import climatology, require_series
-from geofish.scenarios.factors import change_between, method_for
+from geofish.scenarios.factors import USUAL_CAP, change_between, method_for, quantity_of
 from geofish.scenarios.reach import reached_inputs, subject_of
 from geofish.scenarios.remaking import redone, stand_in
 from geofish.scenarios.spreading import in_steps_of
@@ -57,11 +57,16 @@ def adjust_bias(
         for own, other in ((past, shared), (shared, past))
     )
     before, after = (climatology(own, cycle, min_years=0) for own in pair)
-    change = change_between(before, after, method or method_for(observed))
+    origins, steps, *_ = lineage_of(observed)
+    change = change_between(before, after, method or method_for(quantity_of(origins), steps))
     like = observed.isel(time=0, drop=True).expand_dims(time=forecast["time"].variable)
     like = like.assign_coords(time=forecast["time"].variable)
     own = stand_in(like.to_dataset(name=name), name, forecast).rename(name)
     adjusted = change(own.assign_attrs(observed.attrs))
+    if change.scale is not None:
+        # A product that usually has next to nothing has a huge ratio, which must not run wild.
+        most = USUAL_CAP * np.maximum(own.variable, in_steps_of(after, own).variable)
+        adjusted = adjusted.copy(data=np.minimum(adjusted.variable, most).data)
     years = "-".join(dict.fromkeys(str(time)[:4] for time in shared["time"].values[[0, -1]]))
     attrs = derived(forecast, f"adjusted for its bias in each {cycle} of {years}")
     return adjusted.drop_attrs(deep=False).assign_attrs(attrs)
@@ -100,10 +105,12 @@ def extended(
             past = hindcasts.get(name, forecasts[name])
             added = adjust_bias(forecasts[name].sel(time=time[-len(later) :].values), own, past)
         elif parent := parents[name]:
-            steps = lineage_of(own).steps
+            origins, steps, *_ = lineage_of(own)
             plain = [step for step in steps if step[0] != "anomaly"]
             made = redone(ahead[parent], plain)
-            added = made if plain == steps else added + made - redone(usual[parent], plain)
+            # Another product or depth has a usual value of its own, as an anomaly has.
+            is_same = plain == steps and origins == lineage_of(cube[parent]).origins
+            added = made if is_same else added + made - redone(usual[parent], plain)
         parts = (
             [own.variable, added.isel(time=slice(-len(later), None)).variable]
             if len(later)

@@ -19,6 +19,7 @@ from geofish.scenarios.reach import (
     AVERAGES,
     Steps,
     Subject,
+    box_among,
     carried,
     reached_inputs,
     require_profile,
@@ -31,6 +32,7 @@ from geofish.scenarios.remaking import (
     is_made_from,
     planned_again,
     redone,
+    require_as_built,
     stand_in,
 )
 from geofish.scenarios.spreading import in_steps_of, require_covering
@@ -47,6 +49,7 @@ class Effect:
     finish: Callable[..., xr.DataArray]
     plans: list[CubePlan] = field(default_factory=list)
     causes: tuple[str, ...] = ()
+    reads_its_source: bool = False
 
 
 class Scenario(NamedTuple):
@@ -76,11 +79,15 @@ def scenario_of(
     cube: xr.Dataset,
     changes: Changes,
     effects: Mapping[str, Effect],
-    build: Callable[[CubePlan], xr.Dataset] = lambda plan: plan.fetched().dataset,
+    build: Callable[[CubePlan], xr.Dataset] | None = None,
 ) -> Scenario:
+    """`build` is that of a run, whose cube has only just been made from its sources."""
     changed = {}
     for name, effect in effects.items():
-        values = effect.finish(*(cut_like(build(plan)[name], cube[name]) for plan in effect.plans))
+        if effect.reads_its_source and build is None:
+            require_as_built(cube, name)
+        made = (build(plan) if build else plan.fetched().dataset for plan in effect.plans)
+        values = effect.finish(*(cut_like(own[name], cube[name]) for own in made))
         attrs = derived(values, f"{effect.how}, for {_in_words(cube, changes, effect.causes)}")
         # Its source no longer gives these values.
         attrs[LINEAGE] = lineage_of(cube[name])._replace(built=None).attrs[LINEAGE]
@@ -103,7 +110,8 @@ def effects_of(
     """On those of the `variables` that change; by default on all. Nothing is downloaded."""
     if not isinstance(changes, Mapping) or not changes:
         raise InputError(f"Found the changes {changes!r:.80}; expected some, {EXAMPLE}.")
-    causes = [_Cause(subject_of(n, cube), read_change(n, keys)) for n, keys in changes.items()]
+    subjects = [subject_of(name, cube) for name in changes]
+    causes = [_Cause(own, read_change(own, changes[own.name])) for own in subjects]
     for subject, wanted in causes:
         require_profile(subject, wanted.change)
     names = dict.fromkeys([*main_variables(cube), *(name for name in changes if name in cube)])
@@ -211,8 +219,9 @@ def _from_the_source(
         return None if is_idle else Effect(SHIFTED, _constant(_shifted(own, direct)))
     if subject.steps or not lineage.built:
         raise _cannot_follow(name, subject.name)
+    box = box_among(steps)
     for amount in [amount for change in changes if change for amount in change.fields]:
-        require_covering(amount, cube, f"The change of '{subject.name}'")
+        require_covering(amount, cube, f"The change of '{subject.name}'", box)
     return _built_again(cube, name, DERIVED_AGAIN, {}, tuple(changes))
 
 
@@ -232,7 +241,7 @@ def _from_another_run(
         )
     if cause.subject.variable == name:
         effect = _built_again(cube, name, REPLACED, run, ())
-        return Effect(REPLACED, lambda *f: _changed(cube, cause, effect.finish(*f)), effect.plans)
+        return replace(effect, finish=lambda *f: _changed(cube, cause, effect.finish(*f)))
     if cause.subject.steps and (cause.wanted.change.scale, cause.wanted.change.add) != (None, None):
         raise _cannot_follow(name, cause.subject.name)
     changes = [
@@ -249,13 +258,13 @@ def _built_again(
     lineage = lineage_of(cube[name])
     if "derive" in run or (plain := _without_anomaly(name, lineage.steps)) is None:
         plan = planned_again(cube, lineage, run, changes)
-        return Effect(how, partial(stand_in, cube, name), [plan])
+        return Effect(how, partial(stand_in, cube, name), [plan], reads_its_source=not run)
     keys = {"derive": as_derive(plain)}
     plans = [
         planned_again(cube, lineage, {**run, **keys}, changes),
         planned_again(cube, lineage, keys),
     ]
-    return Effect(how, partial(_moved_by, cube, name), plans)
+    return Effect(how, partial(_moved_by, cube, name), plans, reads_its_source=True)
 
 
 def _without_anomaly(name: str, steps: Steps) -> Steps | None:

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from geofish.core.errors import InputError, suggestion
+from geofish.core.grid import Box
 from geofish.core.lineage import AT_THE_SURFACE, Lineage, Origin, lineage_of, main_variables
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import time_step, timing_of
 from geofish.cube.columns import SURFACE_LAYER
 from geofish.cube.derivations import DERIVATIONS
+from geofish.cube.derived.boxes import box_of
 from geofish.scenarios.changes import Change
 
 Steps = list[tuple[str, dict[str, Any]]]
@@ -79,6 +81,11 @@ def _is_part_of(origin: Origin, subject: Origin, knows_depth: bool) -> bool:
     return knows_depth or subject.depth in ("column", origin.depth) or are_at_the_surface
 
 
+def box_among(steps: Steps) -> Box | None:
+    """Where an index such as Niño 3.4 is taken, which may be far from the cube."""
+    return next((box_of(**settings) for name, settings in steps if name == "box_mean"), None)
+
+
 def carried(change: Change, steps: Steps, step: str) -> Change | None:
     """The change of a derived variable, if that follows from the change of its input alone."""
     for name, settings in steps:
@@ -86,7 +93,9 @@ def carried(change: Change, steps: Steps, step: str) -> Change | None:
             found = _earlier(change, name, settings, step)
         elif name in ("log", "log10") and change.add is None and not change.fields:
             factor = 1.0 if change.scale is None else float(change.scale)
-            found = Change(add=getattr(math, name)(factor)) if factor else None
+            # What lies below a floor does not move with the rest.
+            moves_whole = factor and not settings.get("floor")
+            found = Change(add=getattr(math, name)(factor)) if moves_whole else None
         elif name == "front_strength" and not change.fields:
             found = Change(scale=change.scale)
         else:

@@ -19,11 +19,12 @@ from geofish.cube.derived.gaps import fill_gaps
 from geofish.scenarios.changes import CONTENT, Change
 from geofish.scenarios.factors import (
     USUAL_CAP,
-    change_between,
+    change_factors,
     ends_of,
     trend_change,
     years_between,
 )
+from geofish.scenarios.reach import Subject
 from geofish.spatial.regridding import is_map
 
 EXAMPLE = "such as {sst: {add: 2.2}} or {chl: {scale: 0.9}}"
@@ -40,7 +41,8 @@ class Wanted(NamedTuple):
     change: Change
 
 
-def read_change(name: str, keys: Any) -> Wanted:
+def read_change(subject: Subject, keys: Any) -> Wanted:
+    name = subject.name
     if not isinstance(keys, Mapping) or not keys:
         raise InputError(f"Found {keys!r:.80} for '{name}'; expected a change, {EXAMPLE}.")
     for key in keys:
@@ -50,7 +52,9 @@ def read_change(name: str, keys: Any) -> Wanted:
         change = trend_change(_field(name, "trend", keys), keys["since"], keys["until"])
     elif "future" in keys:
         before, after = (_field(name, key, keys) for key in ("historical", "future"))
-        change = change_between(before, after, keys.get("method"), keys.get("cap", USUAL_CAP))
+        change = change_factors(
+            subject, before, after, keys.get("method"), keys.get("cap", USUAL_CAP)
+        )
     else:
         change = Change(*(_amount(name, key, keys) for key in ("scale", "add")))
     if "profile" in keys:

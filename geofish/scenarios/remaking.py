@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.documents import merged
-from geofish.core.errors import InputError, UnitsError
+from geofish.core.errors import InputError, UnitsError, listing
 from geofish.core.grid import Grid
-from geofish.core.lineage import Lineage
+from geofish.core.lineage import Lineage, LostFile, lineage_of
 from geofish.core.period import Period
 from geofish.core.steps import cube_step, time_step, timing_of
 from geofish.core.units import normalise_unit
@@ -18,6 +18,8 @@ from geofish.cube.derivations import DERIVATIONS
 from geofish.cube.reducing import parts_of
 from geofish.scenarios.reach import Steps
 
+# Relative and absolute.
+_ALIKE = 1e-4, 1e-6
 _FUNCTIONS = {
     key: own.function for name, own in DERIVATIONS.items() for key in (name, own.function.__name__)
 }
@@ -41,14 +43,28 @@ def planned_again(
     start, end, step = lineage.built["period"]
     if "time" in cube.coords and cube_step(cube) == step:
         start, end = np.sort(np.atleast_1d(cube["time"].values).astype("datetime64[D]"))[[0, -1]]
-    keys = lineage.built["keys"] | {"derive": as_derive(lineage.steps)}
-    return plan_cube(
-        Grid(*lineage.built["grid"]),
-        Period(start, end, step),
-        {str(lineage.name): keys_of_run(keys, run)},
-        lineage.built["catalogs"],
-        changes,
-    )
+    keys = keys_of_run(lineage.built["keys"] | {"derive": as_derive(lineage.steps)}, run)
+    catalogs = lineage.built["catalogs"] if "source" in keys else []
+    if lost := [file.name for file in (*keys.values(), *catalogs) if isinstance(file, LostFile)]:
+        raise InputError(
+            f"'{lineage.name}' must be derived again from {listing(lost)}, but this copy of the "
+            "cube does not know where that is. Build the cube again, or give "
+            f"'{lineage.name}' a change of its own; {{add: 0}} holds it fixed."
+        )
+    grid, period = Grid(*lineage.built["grid"]), Period(start, end, step)
+    return plan_cube(grid, period, {str(lineage.name): keys}, catalogs, changes)
+
+
+def require_as_built(cube: xr.Dataset, name: str) -> None:
+    """Else whatever has happened to it or its source since would pass for a scenario's effect."""
+    own = cube[name]
+    again = planned_again(cube, lineage_of(own), {}).fetched().dataset[name]
+    if not np.allclose(*_last_maps(own, stand_in(cube, name, cut_like(again, own))), *_ALIKE):
+        raise InputError(
+            f"'{name}' must be derived again, but its source no longer gives the cube's values: "
+            "one of the two has been changed. Build the cube again, or give "
+            f"'{name}' a change of its own; {{add: 0}} holds it fixed."
+        )
 
 
 def redone(field: xr.DataArray, steps: Steps) -> xr.DataArray:
@@ -65,12 +81,18 @@ def is_made_from(own: xr.DataArray, parent: xr.DataArray, steps: Steps) -> bool:
         return False
     if again.sizes != own.sizes:
         return False
+    ours, theirs = _last_maps(own, again)
+    return bool(ours.size and np.allclose(ours, theirs, *_ALIKE))
+
+
+def _last_maps(own: xr.DataArray, again: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+    """In the cells that both have."""
     last = {timing: -1} if (timing := timing_of(own)) else {}
     ours, theirs = (
         field.isel(last).transpose(*own.isel(last).dims).values for field in (own, again)
     )
     is_known = np.isfinite(ours + theirs)
-    return bool(is_known.any() and np.allclose(ours[is_known], theirs[is_known], 1e-4, 1e-6))
+    return ours[is_known], theirs[is_known]
 
 
 def cut_like(field: xr.DataArray, own: xr.DataArray) -> xr.DataArray:

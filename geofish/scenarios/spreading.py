@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from geofish.core.axes import Cells, find_axis, horizontal_cells, wrap_longitudes
 from geofish.core.errors import InputError
+from geofish.core.grid import Box
 from geofish.core.steps import Spans, season_spans, time_spans, timing_of
 from geofish.cube.temporal import climatology
 from geofish.spatial.reduction import weighted_mean
@@ -37,11 +38,12 @@ def in_steps_of(field: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
     return xr.DataArray(values, coords, name=field.name).assign_attrs(field.attrs)
 
 
-def require_covering(amount: xr.DataArray, field: Any, what: str) -> None:
-    if is_map(amount) and not is_map(field):
+def require_covering(amount: xr.DataArray, field: Any, what: str, box: Box | None = None) -> None:
+    """The field's times, and its cells or else the `box` that it is the mean of."""
+    if is_map(amount) and not (box or is_map(field)):
         raise InputError(f"{what} is a map, but the variable has no place. Give a number.")
     if is_map(amount):
-        own, wanted = horizontal_cells(amount), horizontal_cells(field)
+        own, wanted = horizontal_cells(amount), horizontal_cells(_map_of(box) if box else field)
         pairs = zip(own, wanted, (False, True), strict=True)
         if any(
             not (target.is_point or cells.is_point)
@@ -50,8 +52,8 @@ def require_covering(amount: xr.DataArray, field: Any, what: str) -> None:
             for cells, target, is_lon in pairs
         ):
             raise InputError(
-                f"{what} covers {describe_cells(*own)}, but the cube {describe_cells(*wanted)}. "
-                "Give a wider field, or cut the cube."
+                f"{what} covers {describe_cells(*own)}, but it is needed for "
+                f"{describe_cells(*wanted)}. Give a wider field."
             )
     are_series = "time" in amount.dims and "time" in field.dims
     if are_series and step_weights(amount, time_spans(field)).sum(axis=1).min() < 1 - 1e-9:
@@ -59,6 +61,12 @@ def require_covering(amount: xr.DataArray, field: Any, what: str) -> None:
             f"{what} lacks some of the cube's times. Give a longer series, or its usual year, from "
             "climatology."
         )
+
+
+def _map_of(box: Box) -> xr.Dataset:
+    quarters = np.array([0.25, 0.75])
+    lat, lon = (low + quarters * (high - low) for low, high in (box[2:], box[:2]))
+    return xr.Dataset(coords={"lat": lat, "lon": lon})
 
 
 def _spans(field: xr.DataArray, timing: str) -> Spans:

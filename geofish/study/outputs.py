@@ -18,6 +18,7 @@ from geofish.core.files import (
     restore_folder,
     write_json,
 )
+from geofish.core.whereabouts import note_whereabouts, whereabouts
 
 STORES = {"cube.zarr": "cube", "maps.zarr": "maps"}
 ZONE_FILES = ("zones.gpkg", "zones.geojson")
@@ -86,6 +87,7 @@ class OutputFolder:
         write_json(self._list, {"files": both})
         for name in stores:
             replace_folder(self.stores / name, self.root / name, self.private / f"old-{name}")
+            note_whereabouts(self.root / name, whereabouts(self.stores / name))
         for name in new:
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(self.files / name, self.root / name)

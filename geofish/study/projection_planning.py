@@ -12,7 +12,7 @@ import xarray as xr
 from geofish.core.errors import InputError, RecipeError, require_choice
 from geofish.core.feature import Feature
 from geofish.core.files import digest, input_stamp
-from geofish.core.grid import Grid
+from geofish.core.grid import Box, Grid
 from geofish.core.lineage import lineage_of
 from geofish.core.period import Period
 from geofish.cube.building import CubePlan, plan_cube
@@ -22,7 +22,7 @@ from geofish.model.design import Design
 from geofish.model.resampling import blocks_of, require_replicates
 from geofish.scenarios.changes import CONTENT
 from geofish.scenarios.perturbing import Changes
-from geofish.scenarios.reach import Steps, subject_of
+from geofish.scenarios.reach import Steps, box_among, reached_inputs, subject_of
 from geofish.scenarios.remaking import as_derive, keys_of_run
 from geofish.sources.fields import list_fields
 from geofish.spatial.regridding import empty_map
@@ -113,7 +113,7 @@ def _plan_scenario(plan: ProjectionPlan, name: str, cube: xr.Dataset, design: De
             with _within(f"Scenario '{name}', `{key}` of '{variable}'"):
                 keys = {"regrid": "linear"} | _amount_keys(cube, variable, section, key)
                 plan.cubes[label_of(key, variable, name)] = plan_cube(
-                    _finer(recipe.grid.value()),
+                    _amount_grid(plan, cube, variable),
                     recipe.period.value(),
                     {_AMOUNT: keys},
                     recipe.catalogs,
@@ -128,8 +128,30 @@ def _plan_scenario(plan: ProjectionPlan, name: str, cube: xr.Dataset, design: De
             log.warning("The run will stop if %s is selected: it cannot feel '%s'.", label, name)
 
 
-def _finer(grid: Grid) -> Grid:
-    return Grid(*grid.box, grid.resolution / ceil(grid.resolution / _COARSEST - 1e-9))
+def _amount_grid(plan: ProjectionPlan, cube: xr.Dataset, variable: str) -> Grid:
+    """The cube's, with the boxes of any indices that are made from the variable."""
+    subject, grid = subject_of(variable, cube), plan.recipe.grid.value()
+    grid = Grid(*grid.box, grid.resolution / ceil(grid.resolution / _COARSEST - 1e-9))
+    for lineage in (lineage_of(cube[name]) for name in plan.used):
+        box = box_among(lineage.steps[len(subject.steps) :])
+        if box and any(reached_inputs(subject, lineage, knows_depth=True)):
+            grid = _holding(grid, box)
+    return grid
+
+
+def _holding(grid: Grid, box: Box) -> Grid:
+    """Wider by whole cells, the short way round."""
+
+    def more(wanted: float, room: float) -> float:
+        cells = min(ceil(wanted / grid.resolution - 1e-9), int(room / grid.resolution + 1e-9))
+        return max(cells, 0) * grid.resolution
+
+    turn = 360 * round((grid.west + grid.east - box.west - box.east) / 720)
+    west = grid.west - more(grid.west - box.west - turn, 360 - (grid.east - grid.west))
+    east = grid.east + more(box.east + turn - grid.east, 360 - (grid.east - west))
+    south = grid.south - more(grid.south - box.south, grid.south + 90)
+    north = grid.north + more(box.north - grid.north, 90 - grid.north)
+    return Grid(west % 360, west % 360 + east - west, south, north, grid.resolution)
 
 
 def _amount_keys(

@@ -101,15 +101,37 @@ def test_a_cell_that_a_scenario_lacks_is_no_loss():
     ]
 
 
-def test_steps_weigh_by_their_days_and_an_empty_one_is_left_out():
-    maps = series([np.nan, 0, 59, *[1] * 9, 7], months("2001-01", 13)).chunk(time=4)
+def test_a_step_that_a_scenario_lacks_is_not_counted_as_compared():
+    before = series([1, 1], months("2001-07", 2), "prediction")
+    maps = xr.concat([before, before.where(before["time.month"] == 7)], "scenario")
+
+    table = gf.indicators(
+        maps.assign_coords(scenario=["baseline", "later"]), by="period", threshold=1
+    )
+
+    assert of(table)[["compared_share", "mean", "change_percent"]].tolist() == [0.5, 1, 0]
+
+
+def test_an_interval_is_of_the_cells_that_the_maps_were_masked_to():
+    maps = scenarios([[2, 2]] * 2, [[2, 2]] * 2, [-5, 5], [5, 15])
+    errors = xr.DataArray([[-1, -50], [0, 0], [1, 50]], dims=("replicate", "lon"))
+    spread = xr.Dataset({"replicates": maps + errors})
+
+    table = gf.indicators(maps.where(maps["lon"] < 10), threshold=1, replicates=spread)
+
+    # Student's t with two degrees of freedom, times a deviation of 1.
+    assert table.query("indicator == 'mean'")["high"].tolist() == pytest.approx([6.303] * 2, 1e-3)
+
+
+def test_steps_weigh_by_their_days_and_an_empty_one_is_left_out_as_is_part_of_a_year():
+    maps = series([np.nan, 0, 59, *[1] * 9, *[7] * 12, 9], months("2001-01", 25)).chunk(time=4)
 
     by_step, by_year = (
         gf.indicators(maps, by=by, threshold=1).query("indicator == 'mean'")
         for by in ("step", "year")
     )
 
-    assert len(by_step) == 12
+    assert len(by_step) == 24
     assert by_year["value"].tolist() == pytest.approx([(59 * 31 + 275) / 334, 7])
 
 
@@ -130,6 +152,7 @@ def test_an_ensemble_gives_the_mean_the_spread_and_the_agreement():
     np.testing.assert_allclose(together["mean"], [3, 0, np.nan])
     np.testing.assert_allclose(together["spread"], [7**0.5, 7**0.5, np.nan], rtol=1e-6)
     np.testing.assert_allclose(together["agreement"], [1, 2 / 3, np.nan])
+    xr.testing.assert_equal(gf.ensemble_change(change[1:]).isel(lat=0), together)
     with pytest.raises(gf.InputError, match="two or more different"):
         gf.ensemble_change(change, ["a", "a"])
 

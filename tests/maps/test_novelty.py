@@ -146,6 +146,18 @@ def test_a_projection_marks_a_new_combination_of_known_values(model):
     assert maps["blame"][2] == 2
 
 
+def test_months_without_records_are_extrapolated_on_either_side_of_the_new_year():
+    table = habitat_table(600)
+    model = gf.fit(
+        table[table["time"].dt.month.isin([11, 12, 1, 2])], "cpue", ["sst", "month"], "gam"
+    )
+
+    maps = gf.project(model, field(20, [0], [0, 1], "sst")).isel(scenario=0, lat=0, lon=0)
+
+    assert maps["extrapolated"].values.tolist() == [0, 0, *[1] * 8, 0, 0]
+    assert maps["blame"].sel(month=7) == 1
+
+
 def test_a_sample_of_many_rows_keeps_their_range(table, monkeypatch):
     monkeypatch.setattr(reference, "MOST_REFERENCE_ROWS", 50)
 

@@ -85,6 +85,22 @@ def test_a_ratio_stays_within_its_cap(before, after, cap):
     assert 0.999 / cap <= changed.min() <= changed.max() <= 1.001 * cap
 
 
+def test_the_variable_settles_whether_a_factor_is_a_ratio(cube):
+    cube = cube.assign(odd=gf.anomaly(cube["chl"]), log=gf.log10(cube["chl"]))
+    run = {"historical": series(0.01, "chl", MG), "future": series(1.01, "chl", MG)}
+
+    def changed(name, form):
+        keys = {key: form(own) for key, own in run.items()}
+        return gf.perturb(cube[[name]], {name: keys})[name]
+
+    np.testing.assert_allclose(changed("chl", lambda own: own.rename("plant")), 0.8, 1e-5)
+    np.testing.assert_allclose(changed("odd", lambda own: own), 1, 1e-5)
+    np.testing.assert_allclose(changed("log", gf.log10), np.log10(0.8), 1e-5)
+    for name in ("log", "sst"):
+        with pytest.raises(gf.UnitsError, match="is in mg m-3"):
+            changed(name, lambda own: own)
+
+
 def test_a_monthly_change_gives_a_static_field_seasons():
     cube = field(20, LAT, LON, "sst", DEGC)
 
@@ -139,6 +155,30 @@ def test_an_outlook_takes_out_the_products_bias_and_carries_lags_and_means_over(
         assert maps["is_forecast"].values.tolist() == [0, 1, 1, 1]
         assert maps.attrs["held_at_usual"] == "chl"
     np.testing.assert_allclose(gf.adjust_bias(product, cube["sst"])[-3:], truth[-3:], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("usual", "forecast", "expected"), [(20, 30, 3), (0.2, 0.3, 3), (1e-9, 0.3, 8), (2, 50, 50)]
+)
+def test_a_bias_of_any_ratio_is_taken_out_but_a_ratio_to_nothing_is_capped(
+    usual, forecast, expected
+):
+    past, ahead = series(usual, "chl", MG), series(forecast, "chl", MG, "2003", 2)
+
+    adjusted = gf.adjust_bias(ahead, series(2, "chl", MG), past)
+
+    np.testing.assert_allclose(adjusted, expected, 1e-5)
+
+
+def test_another_product_follows_a_forecast_from_its_own_usual_value(linear):
+    sst, other = series(20, "sst", DEGC), series(19, "sst", DEGC | {"source": "another"})
+    cube = xr.Dataset(
+        {"sst": sst, "smooth": gf.rolling_mean(other, 2), "chl": series(0.5, "chl", MG)}
+    )
+
+    maps = gf.outlook(linear, cube, {"sst": series(22, "sst", DEGC, "2003", 2)}, {"sst": sst})
+
+    np.testing.assert_allclose(maps["prediction"][-1], 22 + 2 * 22 + 3 * 21 + 5, atol=1e-2)
 
 
 def test_the_latest_map_is_the_cubes_last(linear):

@@ -131,6 +131,16 @@ def test_a_ratio_moves_a_logarithm_and_an_anomaly_from_the_unchanged_mean(cube, 
     np.testing.assert_allclose(changed["chl_anomaly"], cube["chl_anomaly"] - chl / 2, atol=1e-5)
 
 
+def test_what_lies_below_a_logarithms_floor_stays_there(tmp_path):
+    field([0, 0.8], [0.5, 1.5], [0.5, 1.5], "chl", {"units": "mg m-3"}).to_netcdf(tmp_path / "a.nc")
+    keys = {"path": tmp_path / "a.nc", "variable": "chl", "derive": {"log10": {"floor": 0.01}}}
+    cube = gf.build_cube(tmp_path / "cube.zarr", gf.Grid(0, 2, 0, 2, 1), PERIOD, {"log": keys})
+
+    changed = gf.perturb(cube, {"chlorophyll": {"scale": 0.125}})
+
+    np.testing.assert_allclose(changed["log"][0], [-2, -1], 1e-5)
+
+
 def test_another_run_brings_what_is_derived_from_its_variable(cube, tmp_path):
     other = with_more("thetao", 0.1 * ocean()["lon"] - 17)
     expected = built(tmp_path, other)

@@ -7,6 +7,8 @@ import xarray as xr
 
 import geofish as gf
 from geofish.study.checking import check_recipe
+from geofish.study.loading import load_recipe
+from geofish.study.planning import plan_study
 from tests.helpers import field, months, variant, write_study
 
 pytestmark = pytest.mark.usefixtures("small_figures")
@@ -207,3 +209,23 @@ def test_what_is_derived_again_is_built_once_and_follows_its_field(tmp_path):
     assert seen[0] == seen[1]
     np.testing.assert_allclose([seen[0][1], seen[2][1]], np.array([1, 1.5]) / 111.2, 0.01)
     assert "front (derived again)" in " ".join(findings)
+    published = gf.open_cube(tmp_path / "out/cube.zarr")
+    steeper = gf.perturb(published, {"sst": {"add": xr.load_dataarray(tmp_path / "more.nc")}})
+    assert float(steeper["front"][0].load().median()) == pytest.approx(1.5 / 111.2, 0.01)
+
+
+def test_an_index_far_from_the_grid_takes_the_change_of_its_own_box(tmp_path):
+    lon = np.arange(161, 260, 2.0)
+    field(25, LAT, lon, "sst", DEGC, time=months("2001", 60)).to_netcdf(tmp_path / "wide.nc")
+    field((lon - 160) / 20, LAT, lon, attrs=DEGC).to_netcdf(tmp_path / "more.nc")
+    index = {"path": "wide.nc", "variable": "sst", "derive": {"box_mean": [-150, -110, -4, 4]}}
+    variables = {"sst": {"path": "sst.nc"}, "index": index}
+    scenarios = {"east": {"sst": {"add": {"path": "more.nc"}}}}
+    plan = plan_study(load_recipe(write_study(tmp_path, variables=variables, scenarios=scenarios)))
+
+    changes = plan.projection.changes("east", lambda label: plan.runs[label].dataset)
+
+    np.testing.assert_allclose(gf.perturb(plan.cube.dataset, changes)["index"], 25 + 3.5, 1e-4)
+    near = changes["sst"]["add"].sel(lon=slice(190))
+    with pytest.raises(gf.InputError, match="needed for 150°W to 110°W"):
+        gf.perturb(plan.cube.dataset, {"sst": {"add": near}})
