@@ -104,7 +104,7 @@ def _parse(unit: str) -> Any:
     try:
         parsed = _registry().parse_units(re.sub(r"(-?\d)", r"**\1", unit))
         # pint's decade is a logarithm, which fails only here if it divides another unit.
-        _registry().get_dimensionality(parsed)
+        _registry().Quantity(1.0, parsed).to_base_units()
         return parsed
     except pint.PintError, ValueError, TypeError:
         return None

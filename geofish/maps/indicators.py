@@ -152,10 +152,10 @@ class Counted:
             margin = np.stack(
                 [_margin(name, values[name], others[0][name]) for name in values], axis=-1
             )
-            columns |= {"low": columns["value"] - margin, "high": columns["value"] + margin}
+            columns |= _ends(values, margin)
         index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
         table = pd.DataFrame({k: v.ravel() for k, v in columns.items()}, index).reset_index()
-        table = _within_bounds(table.dropna(subset="value").reset_index(drop=True))
+        table = table.dropna(subset="value").reset_index(drop=True)
         table.attrs = {"threshold": float(self.threshold), "reference": self.reference}
         return table
 
@@ -307,11 +307,18 @@ def _margin(name: str, value: np.ndarray, replicates: np.ndarray) -> np.ndarray:
     return stdtrit(len(replicates) - 1, (1 + LEVEL) / 2) * apart.std(axis=0, ddof=1)
 
 
-def _within_bounds(table: pd.DataFrame) -> pd.DataFrame:
-    if "low" not in table:
-        return table
-    names = table["indicator"]
-    is_size = names.str.endswith("_km2") | names.isin(["shift_km", "share"])
-    least = np.select([is_size, names.str.endswith("_percent")], [0, -100], -np.inf)
-    most = np.where(names == "share", 1, np.inf)
-    return table.assign(low=table["low"].clip(least), high=table["high"].clip(upper=most))
+def _ends(values: dict[str, np.ndarray], margin: np.ndarray) -> dict[str, np.ndarray]:
+    """Of each interval, as (..., indicator), within what its indicator can be."""
+
+    def bounds(name: str) -> tuple[Any, Any]:
+        if name.endswith("_km2"):
+            return 0, values["area_km2"]
+        if name.endswith("_percent"):
+            return -100, None
+        return {"shift_km": (0, None), "share": (0, 1)}.get(name, (None, None))
+
+    def end(sign: int) -> np.ndarray:
+        pairs = zip(values.items(), np.moveaxis(margin, -1, 0), strict=True)
+        return np.stack([np.clip(v + sign * m, *bounds(name)) for (name, v), m in pairs], axis=-1)
+
+    return {"low": end(-1), "high": end(1)}

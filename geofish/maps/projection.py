@@ -148,10 +148,8 @@ def require_no_position(model: Model) -> None:
     ]:
         raise InputError(
             f"The model uses {listing(position)}. Position can stand in for temperature, and so "
-            "hide "
-            "a scenario's effect. Fit a model without it; `compare` shows what skill that costs. "
-            "Or "
-            "set `keep_position=True`."
+            "hide a scenario's effect. Fit a model without it; `compare` shows what skill that "
+            "costs. Or set `keep_position=True`."
         )
 
 

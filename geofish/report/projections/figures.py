@@ -36,8 +36,8 @@ from geofish.report.summary import HATCHED_FROM, WHOLE, Summary
 
 _MOST_MAPS, _MOST_LINES, _MOST_ZONES, _MOST_BARS = 6, 8, 3, 25
 _BY_TIME = {
-    "centre_lat": "Centre of gravity",
-    "centre_lon": "Centre of gravity",
+    "centre_lat": "Centre of gravity, latitude",
+    "centre_lon": "Centre of gravity, longitude",
     "suitable_km2": "Suitable area (1,000 km²)",
     "north_edge": "Northern edge",
     "south_edge": "Southern edge",
@@ -47,7 +47,7 @@ _CHANGES = {
     "shift_north_km": "Shift north (km)",
     "shift_east_km": "Shift east (km)",
     "suitable_change_percent": "Suitable area (% change)",
-    "change_percent": "Mean (% change)",
+    "change_percent": "Whole map's mean (% change)",
 }
 
 
@@ -103,7 +103,8 @@ def range_by_time(study: Study, summary: Summary) -> Figure | None:
             axes.plot(
                 rows[dim], rows["value"] * factor, ".-", color=colour, linewidth=1, markersize=3
             )
-            if "low" in rows:
+            # The scenarios err together, so bands that overlap would hide a clear change.
+            if "low" in rows and name == names[0]:
                 axes.fill_between(
                     rows[dim],
                     rows["low"] * factor,

@@ -27,6 +27,8 @@ from geofish.validation.intervals import Gain
 # Climate models agree where this share of them does.
 AGREED_FROM = 0.8
 _MOST_ZONES_NAMED = 3
+# As a share of the map's height.
+_NEAR_THE_EDGE = 0.1
 
 
 def signed(value: float) -> str:
@@ -61,13 +63,21 @@ def _range(study: Study, name: str) -> Iterator[str]:
     def of(indicator: str) -> Gain:
         return study.projection.overall(name, indicator)
 
+    sure = " (brackets hold 95% intervals)" * bool(study.projection.replicates)
     if np.isfinite(of("shift_km").value):
         moves = [
             _move(of(f"shift_{ways[0]}_km"), *ways)
             for ways in (("north", "south"), ("east", "west"))
         ]
-        sure = "; the ranges in brackets are 95% intervals" * bool(study.projection.replicates)
-        yield f"Over the whole map, the centre of gravity moves {' and '.join(moves)}{sure}."
+        yield (
+            f"Over the whole map{sure}, the mean changes by "
+            f"{with_interval(of('change_percent'), signed_percent)}, and the centre of gravity "
+            f"moves {' and '.join(moves)}."
+        )
+        side = "north" if of("shift_north_km").value > 0 else "south"
+        room = abs(of(f"{side}_edge").value - getattr(study.grid, side))
+        if room < _NEAR_THE_EDGE * (study.grid.north - study.grid.south):
+            yield f"The range reaches the map's {side}ern edge, which may cut that move short."
     if np.isfinite((change := of("suitable_change_percent")).value):
         yield (
             f"The suitable area changes by {with_interval(change, signed_percent)}: "
@@ -78,12 +88,16 @@ def _range(study: Study, name: str) -> Iterator[str]:
 
 
 def _move(shift: Gain, forth: str, back: str) -> str:
-    own = shift if shift.value >= 0 else Gain(-shift.value, -shift.high, -shift.low)
-    return with_interval(own, _whole, f"km {forth if shift.value >= 0 else back}")
+    if shift.value < 0:
+        return _move(Gain(-shift.value, -shift.high, -shift.low), back, forth)
+    if shift.low < 0:
+        ends = f"{_whole(shift.low)} {back} to {_whole(shift.high)} {forth}"
+        return f"{_whole(shift.value)} km {forth} ({ends})"
+    return with_interval(shift, _whole, f"km {forth}")
 
 
-def _whole(value: float) -> str:
-    return f"{round(value):,}".replace("-", "−")
+def _whole(km: float) -> str:
+    return f"{abs(km):,.0f}"
 
 
 def area(km2: float) -> str:
@@ -106,9 +120,8 @@ def _zones(study: Study, name: str) -> Iterator[str]:
         )
         yield (
             f"In {zone} the mean changes by {with_interval(changes[zone], signed_percent)}, and "
-            "its "
-            f"share of the total from {100 * (share - rise):#.2g}% to {100 * share:#.2g}%; "
-            f"{percent(novel)} of it is novel."
+            f"its share of the total from {100 * (share - rise):#.2g}% to {100 * share:#.2g}%; "
+            f"{percent(novel)} of the zone is novel."
         )
 
 
@@ -132,8 +145,8 @@ def _novelty(study: Study, summary: Summary, name: str) -> str:
     if "applicable" in summary.trust:
         own, usual = (1 - summary.mean(summary.trust["applicable"][n]) for n in (number, 0))
         text += (
-            f" {percent(own)} is outside its area of applicability ({percent(usual)} in the "
-            "baseline)."
+            f" By another measure, {percent(own)} is outside its area of applicability "
+            f"({percent(usual)} in the baseline)."
         )
     return text
 
@@ -155,13 +168,11 @@ def trust_findings(study: Study) -> Iterator[tuple[str, str]]:
         yield (
             "Position",
             (
-                "The maps come from a model without longitude and latitude, which could stand in "
-                "for "
-                f"temperature and hide a scenario's effect. With them, the {split} "
-                f"{METRIC_LABELS[cost.metric]} "
-                f"of {model_label(comparison.selected)} is {placed}, against {without} without, "
-                "and its "
-                f"error changes by {with_interval(gain, signed_percent)}."
+                "Longitude and latitude can stand in for temperature and hide a scenario's effect, "
+                f"so the maps' model is without them. With them, the {split} "
+                f"{METRIC_LABELS[cost.metric]} of {model_label(comparison.selected)} would be "
+                f"{placed}, against {without} without, and its error would change by "
+                f"{with_interval(gain, signed_percent)}."
             ),
         )
     elif study.scenarios and {"lon", "lat"} & set(study.model.feature_names):
@@ -169,8 +180,7 @@ def trust_findings(study: Study) -> Iterator[tuple[str, str]]:
             "Position",
             (
                 "The model uses position, as the recipe asks. That can stand in for temperature, "
-                "so the "
-                "scenarios' changes may be far too small."
+                "so the scenarios' changes may be far too small."
             ),
         )
 
@@ -229,8 +239,7 @@ def _outlook(study: Study, summary: Summary, maps: xr.Dataset) -> str:
         return (
             f"{dates}, the predicted {study.outcome} in {study.visited} averages "
             f"{amount(mean, study.unit)}, against {format_number(mean - departure)} for the "
-            "season's "
-            f"usual ocean; {percent(novel)} of that area is novel."
+            f"season's usual ocean; {percent(novel)} of that area is novel."
         )
 
     text = f"At the latest date, {in_words(maps.isel(time=[0]))}"

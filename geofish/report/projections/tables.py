@@ -15,7 +15,7 @@ def _km(value: float) -> str:
 
 
 def _thousands(km2: float) -> str:
-    return format_number(km2 / 1000)
+    return format_number(km2 / 1000) if km2 else "0"
 
 
 def _of_the_map() -> list[_Row]:
