@@ -13,7 +13,7 @@ CONDA := .venv-xesmf/bin
 # uv installs much faster than pip.
 install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install --quiet --system-certs --python $(1)/python
 
-.PHONY: demo test test-install test-xesmf lint docs studies benchmarks constraints
+.PHONY: demo test s3-server test-install test-xesmf lint docs studies benchmarks constraints
 
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
@@ -32,6 +32,12 @@ test-install: $(DEV)/.installed
 # Needs micromamba, since xESMF is on conda-forge only.
 test-xesmf: $(CONDA)/.installed
 	$(CONDA)/python -m pytest tests/with_xesmf/*.py
+
+# With it, `make test` also tries S3 and a cluster. Needs micromamba.
+s3-server: .venv-s3/bin/weed
+
+.venv-s3/bin/weed:
+	micromamba create --yes --quiet --prefix ./.venv-s3 --override-channels --channel conda-forge seaweedfs
 
 lint: $(DEV)/.installed
 	$(DEV)/ruff check .

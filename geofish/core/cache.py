@@ -13,7 +13,7 @@ from geofish.core.files import files_in, needing_room, read_note, remove_folder,
 from geofish.core.steps import DAY
 
 # Named so that they cannot be taken for a user's own folders, wherever the cache is put.
-_PARTS = {name: f"geofish-{name}" for name in ("downloads", "series", "unpacked")}
+_PARTS = {name: f"geofish-{name}" for name in ("downloads", "series", "unpacked", "sources")}
 # When data are final that their producer has yet to complete.
 NEVER = np.datetime64("2262-01-01", "s")
 _CLEARED = "geofish-cleared.json"

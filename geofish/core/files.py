@@ -57,6 +57,7 @@ def expanded(path: PathLike) -> Path:
 
 def existing_path(path: PathLike) -> Path:
     """`path`, or an error that says what is there instead."""
+    _refuse_address(path)
     found = expanded(path)
     if found.exists():
         return found
@@ -70,6 +71,16 @@ def existing_path(path: PathLike) -> Path:
         if found.name.upper().startswith(start)
     ]
     raise MissingFileError(f"Cannot find {found}. {' '.join(advice)}")
+
+
+def _refuse_address(path: PathLike) -> None:
+    """As a path, it would name a folder called `s3:` on this machine."""
+    if any(re.fullmatch(r"(?i)s3a?:|gc?s:|az:|abfss?:|https?:|ftp:", p) for p in Path(path).parts):
+        raise InputError(
+            f"Found an address for {Path(path).name.partition('?')[0]}; expected a path on this "
+            "machine. Only cubes and .zarr maps can be on s3://, and a catalog can name data to "
+            "download."
+        )
 
 
 def output_path(path: PathLike, content: str, suffixes: Collection[str], overwrite: bool) -> Path:
@@ -102,6 +113,7 @@ def find_files(path: Paths) -> list[Path]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block ends without an error."""
+    _refuse_address(path)
     temporary = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     with needing_room(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -177,6 +189,7 @@ def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
     """Keep other writers away from `output`. The lock dies with the process that holds it."""
     from filelock import FileLock, Timeout
 
+    _refuse_address(output)
     lock = FileLock(lock_file)
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)

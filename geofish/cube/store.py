@@ -22,7 +22,8 @@ from geofish.core import progress
 from geofish.core.buckets import Place, place
 from geofish.core.errors import InputError, StoreError, listing
 from geofish.core.files import BROWSER_LITTER, MANIFEST, digest, read_json
-from geofish.core.lineage import ancillaries_of, main_variables
+from geofish.core.lineage import ancillaries_of, located, main_variables, source_files
+from geofish.core.whereabouts import note_whereabouts, whereabouts
 from geofish.cube.blocks import CODECS, TILED, Block, Identity, block_writes, blocks_of, chunk_shape
 from geofish.cube.chunk_reader import ChunkReader
 from geofish.cube.shelves.choosing import Shelf, shelf_of
@@ -96,6 +97,7 @@ def write_store(
         "arrays": sorted(map(str, dataset.variables)),
     }
     shelf.replace(partial(_write_skeleton, dataset), sources, manifest)
+    note_whereabouts(path, source_files(*dataset.values()))
 
 
 def require_replaceable(path: Place, kind: str) -> None:
@@ -137,7 +139,7 @@ def open_store(path: Place) -> xr.Dataset:
         )
     except (OSError, ValueError, KeyError) as error:
         raise StoreError(f"{path} is damaged ({error}). Build it again.") from None
-    token = digest(shelf.path, version, manifest)
+    token, files = digest(shelf.path, version, manifest), whereabouts(path)
     for name, field in dataset.data_vars.items():
         field.attrs.pop("_FillValue", None)
         chunks = field.encoding["chunks"]
@@ -146,7 +148,7 @@ def open_store(path: Place) -> xr.Dataset:
         data = da.from_array(
             reader, chunks, name=f"store-{name}-{token}", getitem=getter, meta=meta
         )
-        dataset[name] = (field.dims, data, field.attrs)
+        dataset[name] = (field.dims, data, located(field.attrs, files))
     return dataset.drop_encoding()
 
 
