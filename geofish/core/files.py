@@ -77,9 +77,8 @@ def _refuse_address(path: PathLike) -> None:
     """As a path, it would name a folder called `s3:` on this machine."""
     if any(re.fullmatch(r"(?i)s3a?:|gc?s:|az:|abfss?:|https?:|ftp:", p) for p in Path(path).parts):
         raise InputError(
-            f"Found an address for {Path(path).name.partition('?')[0]}; expected a path on this "
-            "machine. Only cubes and .zarr maps can be on s3://, and a catalog can name data to "
-            "download."
+            "Found an address; expected a path on this machine. Only cubes and .zarr maps can be "
+            "on s3://, and a catalog can name data to download."
         )
 
 

@@ -133,7 +133,22 @@ def test_a_longitude_is_read_as_written(degrees, minutes, spelling, is_west):
 @given(
     st.lists(st.dates(date(1920, 1, 1), date(2099, 12, 31)), min_size=1, max_size=3),
     st.sampled_from(
-        ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d%b%Y", "%Y%m", "%YM%m", "%b-%Y", "%m/%Y", "%Y.%m", "%d/%m/%y"]
+        [
+            "%Y-%m-%d",
+            "%Y%m%d",
+            "%d/%m/%Y",
+            "%m/%d/%Y",
+            "%d.%m.%Y",
+            "%d %b %Y",
+            "%B %d, %Y",
+            "%d%b%Y",
+            "%Y%m",
+            "%YM%m",
+            "%b-%Y",
+            "%m/%Y",
+            "%Y.%m",
+            "%d/%m/%y",
+        ]
     ),
 )
 def test_dates_are_read_as_written_or_refused(days, spelling):
