@@ -52,22 +52,10 @@ docs: $(DEV)/.installed
 studies: $(DEV)/.installed
 	for recipe in tests/studies/*.yaml; do $(DEV)/geofish run $$recipe --data $(GEOFISH_DATA) || exit 1; done
 
-# PEERS is a conda environment with CDO and xESMF; see docs/performance.md.
-benchmarks: $(DEV)/.installed
-	$(DEV)/python -m benchmarks.regridding $(if $(PEERS),--peers $(PEERS))
-	$(DEV)/python -m benchmarks.workflow
-	$(DEV)/python -m benchmarks.derived
-	$(DEV)/python -m benchmarks.trees
-	$(DEV)/python -m benchmarks.fetching
-	$(DEV)/python -m benchmarks.forecasts
-	$(DEV)/python -m benchmarks.projections
-	$(DEV)/python -m benchmarks.abundance
+# Writes the tables of docs/performance.md. TABLES may name some of them, or `all`.
+benchmarks: $(DEV)/.installed .venv-peers/bin/.installed
 	$(call install,$(DEV)) --constraint constraints.txt xagg woodelf-explainer gnnwr
-	$(DEV)/python -m benchmarks.zones
-	$(DEV)/python -m benchmarks.spatial
-	$(PYTHON) -m venv .venv-pygam
-	.venv-pygam/bin/python -m pip install --quiet pygam==0.12.0
-	$(DEV)/python -m benchmarks.habitat --pygam .venv-pygam/bin/python
+	$(DEV)/python -m benchmarks $(TABLES)
 
 # Pins the latest releases that fit together.
 constraints: $(DEV)/.installed
@@ -88,4 +76,10 @@ $(CONDA)/.installed: pyproject.toml constraints.txt
 	rm -rf .venv-xesmf
 	micromamba create --yes --quiet --prefix ./.venv-xesmf --override-channels --channel conda-forge python=$(PYTHON_VERSION) pip xesmf
 	$(call install,$(CONDA)) --editable . pytest pytest-timeout hypothesis
+	touch $@
+
+.venv-peers/bin/.installed:
+	rm -rf .venv-peers
+	micromamba create --yes --quiet --prefix ./.venv-peers --override-channels --channel conda-forge pip cdo xesmf netcdf4 dask zarr
+	$(call install,.venv-peers/bin) pygam xgboost-cpu
 	touch $@

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import geofish as gf
-from benchmarks.harness import print_table, timed_process
+from benchmarks.harness import markdown, timed_process
 from tests.abundance.simulated import fishery
 
 FAMILIES = ("tweedie", "hurdle", "negative_binomial")
@@ -30,8 +30,7 @@ def accuracy(count, simulation, **options):
 
 def main():
     runs = {n: timed_process(sys.executable, "-c", SIZED.format(n)) for n in (100_000, 1_000_000)}
-    rows = [[f"{n:,}", f"{run.seconds:.0f}", f"{run.peak_gb:.2f}"] for n, run in runs.items()]
-    print_table(["Records", "Seconds", "Peak GB"], rows)
+    print(markdown(["Records", "Time and peak memory"], runs.items()))
     large, small = {"rows": 12_000, "side": 12, "patchiness": 0.2}, {"patchiness": 0.6}
     rows = [["144 cells", name, *accuracy(30, large, family=name)] for name in FAMILIES]
     rows += [["36 cells", name, *accuracy(50, small, family=name)] for name in FAMILIES]
@@ -39,7 +38,7 @@ def main():
         ["36 cells", name, *accuracy(15, small, model=name, settings=own, power=1.5, resamples=15)]
         for name, own in LEARNERS.items()
     ]
-    print_table(["Fishery", "Model", "Runs", "Covered", "Worst year, median", "Highest"], rows)
+    print(markdown(["Fishery", "Model", "Runs", "Covered", "Worst year, median", "Highest"], rows))
 
 
 if __name__ == "__main__":

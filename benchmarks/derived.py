@@ -1,18 +1,15 @@
 """Depth interpolation and derived variables beside plain xarray, from a NetCDF file."""
 
-import argparse
 import json
 import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import netCDF4
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.harness import print_table, timed_process
+from benchmarks.harness import timed_process
 
 LAT, LON = (np.arange(420) + 0.5) / 12 - 35, (np.arange(900) + 0.5) / 12 + 130
 DEPTHS = np.array(
@@ -185,7 +182,6 @@ def in_own_process(job, path, chunks, repeats=4):
         sys.executable,
         "-m",
         "benchmarks.derived",
-        "--one",
         json.dumps([job, str(path), chunks, repeats]),
     )
     return float(run.printed), run.peak_gb
@@ -197,51 +193,30 @@ def compared(job, path, chunkings):
     return f"{own:.2f} s, {peer:.2f} s: {peer / own:.1f}×", f"{memory:.2f}, {peer_memory:.2f} GB"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only the jobs that hold one of these")
-    parser.add_argument("--folder", type=Path, help="keep the inputs here")
-    parser.add_argument("--one", type=json.loads, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    if arguments.one:
-        print(best_seconds(*arguments.one))
-        return
-
+def derived(folder):
     import geofish as gf
     from benchmarks.derived_peers import jobs
 
-    rows = []
-    with tempfile.TemporaryDirectory() as temporary:
+    def simulated(kind, times=1, is_deflated=False):
+        path = folder / f"{kind}_{times}{'_z' * is_deflated}.nc"
+        return path if path.exists() else write_input(path, kind, times * STEPS[kind], is_deflated)
 
-        def simulated(kind, times=1, is_deflated=False):
-            path = (arguments.folder or Path(temporary)) / f"{kind}_{times}{'_z' * is_deflated}.nc"
-            return (
-                path if path.exists() else write_input(path, kind, times * STEPS[kind], is_deflated)
-            )
-
-        for job, (kind, *_) in jobs(gf).items():
-            if arguments.words and not any(word in job for word in arguments.words):
-                continue
-            plain, deflated = (
-                compared(job, simulated(kind, 1, is_deflated), CHUNKS[kind])
-                for is_deflated in (False, True)
-            )
-            long, long_memory = in_own_process(job, simulated(kind, 10), None, 2)
-            error = difference(job, simulated(kind), CHUNKS[kind][1])
-            rows.append(
-                [job, *plain, deflated[0], f"{long:.1f} s, {long_memory:.2f} GB", f"{error:.0e}"]
-            )
-    header = [
-        "Job",
-        "geofish, xarray",
-        "Their peak memory",
-        "Deflated file",
-        "geofish, ten times the input",
-        "Difference",
-    ]
-    print_table(header, rows)
+    for job, (kind, *_) in jobs(gf).items():
+        plain, deflated = (
+            compared(job, simulated(kind, 1, is_deflated), CHUNKS[kind])
+            for is_deflated in (False, True)
+        )
+        long, long_memory = in_own_process(job, simulated(kind, 10), None, 2)
+        yield {
+            "Job": job,
+            "geofish, xarray": plain[0],
+            "Their peak memory": plain[1],
+            "Deflated file": deflated[0],
+            "geofish, ten times the input": f"{long:.1f} s, {long_memory:.2f} GB",
+            "Difference": f"{difference(job, simulated(kind), CHUNKS[kind][1]):.0e}",
+        }
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    print(best_seconds(*json.loads(sys.argv[1])))

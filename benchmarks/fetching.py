@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 import dask.array as da
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from benchmarks.harness import print_table, timed_process
+from benchmarks.harness import timed_process
 from tests.stand_ins.marine import CHUNKS, LOGIN, Marine, point_toolbox_at
 from tests.stand_ins.server import Server
 
@@ -68,42 +67,30 @@ def with_toolbox(years, folder):
     return xr.load_dataarray(folder / "cube.nc")
 
 
-def main():
-    if sys.argv[1:]:
-        contender, url, years, folder = sys.argv[1:]
-        point_toolbox_at(url)
-        print(float(globals()[contender](int(years), Path(folder)).mean()))
-        return
-    rows = []
+def downloads(parent):
     for years in (10, 100):
-        server = Server()
+        server, folder = Server(), parent / str(years)
         serve(server, years)
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(LOGIN, GEOFISH_CACHE=f"{folder}/cache")
-            runs = []
-            for contender in ("with_geofish", "with_geofish", "with_toolbox"):
-                runs.append(
-                    timed_process(
-                        sys.executable,
-                        "-m",
-                        "benchmarks.fetching",
-                        contender,
-                        server.url,
-                        years,
-                        folder,
-                    )
-                )
-                if len(runs) == 1:
-                    sent = sum(call.sent for call in server.asked(CHUNKS))
-                    kept = sum(
-                        file.stat().st_size for file in Path(folder).rglob("*") if file.is_file()
-                    )
+        folder.mkdir()
+        os.environ.update(LOGIN, GEOFISH_CACHE=f"{folder}/cache")
+        command = sys.executable, "-m", "benchmarks.fetching", server.url, years, folder
+        first = timed_process(*command, "with_geofish")
+        sent = sum(call.sent for call in server.asked(CHUNKS))
+        kept = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        again, peer = (timed_process(*command, own) for own in ("with_geofish", "with_toolbox"))
         server.close()
-        assert abs(float(runs[0].printed) - float(runs[2].printed)) < 0.02
-        figures = [f"{run.seconds:.1f} s, {run.peak_gb:.2f} GB" for run in runs]
-        rows.append([years, f"{sent / 1e9:.1f} GB", f"{kept / 1e6:.1f} MB", *figures])
-    print_table(["Years", "Sent", "On disk", "geofish", "Again", "The toolbox and xarray"], rows)
+        assert abs(float(first.printed) - float(peer.printed)) < 0.02
+        yield {
+            "Years": years,
+            "Sent": f"{sent / 1e9:.1f} GB",
+            "On disk": f"{kept / 1e6:.1f} MB",
+            "geofish": first,
+            "Again": again,
+            "The toolbox and xarray": peer,
+        }
 
 
 if __name__ == "__main__":
-    main()
+    url, years, folder, contender = sys.argv[1:]
+    point_toolbox_at(url)
+    print(float(globals()[contender](int(years), Path(folder)).mean()))

@@ -1,18 +1,13 @@
-"""The Philippine study's search beside plain loops, and how forecasts scale."""
+"""The Philippine study's search beside plain loops, and ETS beside statsmodels."""
 
-import argparse
-import os
-import sys
-import tempfile
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import geofish as gf
-from benchmarks.harness import print_table, timed_process
+from benchmarks.harness import DATA, Contest, timed
 from geofish.forecast.jobs import Jobs, workers_for
 from geofish.forecast.learned import Making
 from geofish.forecast.screening import screened
@@ -25,11 +20,6 @@ RECIPE = {
     "extends": str(Path(__file__).parents[1] / "tests/studies/philippines.yaml"),
     "forecast": {"trials": 50},
 }
-SCALING = """
-import sys, geofish as gf
-from benchmarks.forecasts import simulated
-gf.forecast_panels(simulated(int(sys.argv[1])), by="region", features=[], models=[])
-"""
 
 
 def simulated(panels, steps=96):
@@ -57,8 +47,8 @@ def one_search(is_plain, series, making, own, splits):
     return error, time.perf_counter() - start
 
 
-def searches(data, count):
-    plan = plan_forecast(load_recipe(RECIPE, data))
+def searches(folder, count=8):
+    plan = plan_forecast(load_recipe(RECIPE, DATA))
     design = design_of(
         plan.recipe,
         gf.match_zones(plan.table, plan.cube.dataset.compute(), plan.zones),
@@ -84,12 +74,11 @@ def searches(data, count):
     means.loc["all"] = pd.concat({0: means[0].mean(), 1: means[1].sum()})
     for name, own in means.iterrows():
         errors, seconds = own[0], own[1]
-        yield [
-            name,
-            *(f"{s:.1f} s" for s in seconds),
-            f"{seconds['plain'] / seconds['geofish']:.1f}×",
-            *(f"{e:.4f}" for e in errors),
-        ]
+        job = f"`{name}`: RMSE {errors['geofish']:.3f}, against {errors['plain']:.3f}"
+        worse = max(errors["geofish"] / errors["plain"] - 1, 0)
+        judged = (3, worse, 0.01) if name == "all" else ()
+        yield Contest(job, seconds["geofish"], "plain loops", seconds["plain"], *judged)
+    yield smoothing()
 
 
 def smoothing():
@@ -97,52 +86,9 @@ def smoothing():
 
     series = np.log(simulated(20)["catch"].to_numpy()).reshape(20, -1)
     smoothed(series[0], 4, 4)
-    start = time.perf_counter()
-    for values in series:
-        smoothed(values, 4, 4)
-    middle = time.perf_counter()
-    for values in series:
-        ETSModel(values, seasonal="add", seasonal_periods=4).fit(disp=False).forecast(4)
-    own, peer = middle - start, time.perf_counter() - middle
-    return [f"{50 * own:.1f} ms", f"{50 * peer:.0f} ms", f"{peer / own:.0f}×"]
-
-
-def whole_study(data):
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        results = gf.run(RECIPE, folder, data=data)
-        print(f"All 14,400 trials, and the rest of the run: {time.perf_counter() - start:.0f} s")
-        print(*results.findings, sep="\n")
-        scores = pd.read_csv(results.folder / "metrics.csv").query(
-            "horizon == 1 and split == 'test' and group in ['commercial', 'municipal'] and metric "
-            "in ['mape', 'direction', 'coverage', 'composite']"
-        )
-        print(
-            scores.pivot(index="model", columns=["metric", "group"], values="value")
-            .round(3)
-            .to_string()
-        )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--panels", type=int, default=8, help="how many get the plain loops too")
-    parser.add_argument("--whole", action="store_true", help="run the whole study instead")
-    arguments, data = parser.parse_args(), os.environ["GEOFISH_DATA"]
-    warnings.simplefilter("ignore")
-    if arguments.whole:
-        return whole_study(data)
-    print_table(
-        ["Learner", "geofish, a panel", "Plain loops", "Ratio", "RMSE", "Plain RMSE"],
-        searches(data, arguments.panels),
+    own = timed(lambda: [smoothed(values, 4, 4) for values in series])[1]
+    models = (ETSModel(values, seasonal="add", seasonal_periods=4) for values in series)
+    peer = timed(lambda: [model.fit(disp=False).forecast(4) for model in models])[1]
+    return Contest(
+        "ETS of 20 series, choosing among four forms", own, "statsmodels, one form", peer
     )
-    print_table(["ETS, four forms", "statsmodels, one form", "Ratio"], [smoothing()])
-    runs = {count: timed_process(sys.executable, "-c", SCALING, count) for count in (32, 320)}
-    return print_table(
-        ["Panels", "The baselines alone"],
-        [[n, f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB"] for n, run in runs.items()],
-    )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,78 @@
-"""Simulated inputs, and timing of whole processes."""
+"""Simulated inputs, timing, and a row that holds geofish against a peer."""
 
+import os
 import subprocess
 import sys
-from itertools import chain
+import time
+from pathlib import Path
 from typing import NamedTuple
 
 import netCDF4
 import numpy as np
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("GEOFISH_DATA", ROOT.parent / "shared/data"))
+GEOFISH = Path(sys.executable).with_name("geofish")
+# `make benchmarks` puts CDO, xESMF and pyGAM here.
+PEERS = ROOT / ".venv-peers/bin"
+
+
+class Contest(NamedTuple):
+    """The `target` is the least ratio wanted of the peer's seconds to geofish's."""
+
+    job: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    target: float | None = None
+    difference: float | None = None
+    tolerance: float = 1e-4
+
+    @property
+    def agrees(self):
+        return self.difference is None or self.difference <= self.tolerance
+
+    def cells(self):
+        ratio, target = self.peer_seconds / self.seconds, ""
+        if self.target:
+            target = f"{figure(self.target)}×{', **missed**' * (ratio < self.target)}"
+        difference = "" if self.difference is None else f"{self.difference:.0e}"
+        return {
+            "Job": self.job,
+            "geofish": f"{figure(self.seconds)} s",
+            "Peer": f"{self.peer} {figure(self.peer_seconds)} s",
+            "Ratio": f"{figure(ratio)}×",
+            "Target": target,
+            "Difference": difference + ", **too large**" * (not self.agrees),
+        }
+
+
+def figure(value):
+    """Two digits, or all of those before the point."""
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def timed(job):
+    start = time.perf_counter()
+    return job(), time.perf_counter() - start
+
+
+def best(job, repeats=3):
+    return min(timed(job)[1] for _ in range(repeats))
 
 
 class Run(NamedTuple):
     seconds: float
     peak_gb: float
     printed: str
+
+    def __str__(self):
+        return f"{figure(self.seconds)} s, {self.peak_gb:.2f} GB"
 
 
 # A process's peak memory counts what its parent held, so a bare interpreter starts it.
@@ -40,9 +100,9 @@ def best_process(*command, repeats=3):
     return min((timed_process(*command) for _ in range(repeats)), key=lambda run: run.seconds)
 
 
-def write_ocean(path, steps, lat, lon, *, daily=False, **storage):
+def write_ocean(path, steps, lat, lon, *, daily=False, seed=0, **storage):
     """Packed temperatures with a fifth of land, laid out as GLORYS is."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     y, x = np.meshgrid(lat, lon, indexing="ij")
     is_land = np.sin(x / 7) * np.cos(y / 5) + 0.2 * np.sin(x * 1.3 + y) > 0.45
     mean = 28 - 24 * np.sin(np.radians(y)) ** 2 + np.sin(x / 9) + generator.normal(0, 0.3, y.shape)
@@ -70,9 +130,3 @@ def write_ocean(path, steps, lat, lon, *, daily=False, **storage):
             shifts = generator.integers(-1500, 1500, (min(batch, steps - start), 1, 1), np.int16)
             sst[start : start + batch] = np.where(is_land, np.int16(-32767), packed + shifts)
     return path
-
-
-def print_table(header, rows):
-    for row in chain([header, ["---"] * len(header)], rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-    print()

@@ -1,9 +1,6 @@
-"""What a further scenario costs beside one prediction; and novelty and indicators at 1/12°."""
+"""What a further scenario costs beside one prediction."""
 
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import dask
 import dask.array as da
@@ -12,23 +9,12 @@ import pandas as pd
 import xarray as xr
 
 import geofish as gf
-from benchmarks.harness import print_table, timed_process
-from benchmarks.workflow import best
+from benchmarks.harness import best
 
 GRID = gf.Grid(130, -140, -50, 0, "1/12")
 FEATURES = ["sst", "t150", "sss", "chl", "mld"]
 SCENARIOS = 4
-JOBS = {
-    "MESS": "gf.novelty(model, cube, 'mess')",
-    "ExDet": "gf.novelty(model, cube, 'exdet')",
-    "Area of applicability": "gf.novelty(model, cube, 'aoa')",
-    "Two scenarios": "maps",
-}
-PROCESS = """
-import sys, geofish as gf
-model, cube = gf.load_model(sys.argv[1]), gf.open_cube(sys.argv[2])
-maps = gf.project(model, cube, {"warmer": {"sst": {"add": [1, 2]}}})
-"""
+KINDS = ("A number", "A trend", "A number, with its change and marks")
 
 
 def simulated_cube(path, steps):
@@ -74,7 +60,8 @@ def in_turns(jobs, rounds=4):
     return np.min([[best(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
-def scenario_costs(cube):
+def scenario_costs(folder):
+    cube = simulated_cube(folder / "cube.zarr", 2)
     coarse = gf.Grid(*GRID.box, 1)
     trend = xr.DataArray(np.full(coarse.shape, 0.3), {"lat": coarse.lat, "lon": coarse.lon})
     trend.attrs["units"] = "degC/decade"
@@ -85,51 +72,11 @@ def scenario_costs(cube):
     cases = [(kind, ["prediction"]) for kind in kinds]
     cases.append((kinds[0], ["prediction", "change", "extrapolated", "blame"]))
     for learner in ("xgboost", "random_forest", "gam"):
-        model, part = fitted(cube, learner), cube.isel(time=slice(2))
+        model = fitted(cube, learner)
         jobs = [
-            partial(projected, model, part, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
+            partial(projected, model, cube, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
         ]
-        one, *times = in_turns([lambda m=model, c=part: computed([gf.predict(m, c)]), *jobs])
+        one, *times = in_turns([lambda m=model: computed([gf.predict(m, cube)]), *jobs])
         costs = np.subtract(times[1::2], times[::2]) / SCENARIOS
-        yield [learner, f"{one:.2f} s", *(f"{own / one:.2f}" for own in costs)]
-
-
-def whole_jobs(folder):
-    jobs = {name: f"gf.write_maps({job}, sys.argv[3])" for name, job in JOBS.items()}
-    for name, job in (jobs | {"Their indicators": "gf.indicators(maps)"}).items():
-        runs = (
-            timed_process(
-                sys.executable,
-                "-c",
-                PROCESS + job,
-                folder / "model",
-                folder / cube,
-                folder / "maps.zarr",
-            )
-            for cube in ("6.zarr", "60.zarr")
-        )
-        yield [name, *(f"{run.seconds:.1f} s, {run.peak_gb:.2f} GB" for run in runs)]
-
-
-def main():
-    parts = sys.argv[1:] or ["scenarios", "memory"]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        cube = simulated_cube(folder / "6.zarr", 6)
-        if "scenarios" in parts:
-            header = [
-                "Model",
-                "One prediction",
-                "A number",
-                "A trend",
-                "A number, with its change and marks",
-            ]
-            print_table(header, scenario_costs(cube))
-        if "memory" in parts:
-            simulated_cube(folder / "60.zarr", 60)
-            fitted(cube, "xgboost").save(folder / "model")
-            print_table(["Job", "6 months", "60 months"], whole_jobs(folder))
-
-
-if __name__ == "__main__":
-    main()
+        shares = {kind: f"{own / one:.2f}" for kind, own in zip(KINDS, costs, strict=True)}
+        yield {"Model": f"`{learner}`", "One prediction": f"{one:.2f} s"} | shares

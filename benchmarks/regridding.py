@@ -1,18 +1,13 @@
-"""Conservative regridding beside reading alone, xarray-regrid, xESMF and CDO.
+"""Conservative regridding beside reading alone, xarray-regrid, xESMF and CDO."""
 
-Exits with an error if geofish's answer differs from CDO's by more than 1e-4, relative.
-"""
-
-import argparse
 import json
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from benchmarks.harness import best_process, print_table, timed_process, write_ocean
+from benchmarks.harness import PEERS, Contest, best_process, timed_process, write_ocean
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
 PACIFIC = {"west": 130, "east": 280, "south": -50, "north": 20}
@@ -33,6 +28,14 @@ CASES = {
         (1,),
         False,
     ),
+    "120 × 420 × 900, compressed along time": (
+        120,
+        (-50 + np.arange(420) / 6, 130 + np.arange(900) / 6),
+        {"zlib": True, "complevel": 1, "chunksizes": (120, 30, 30)},
+        PACIFIC,
+        (1,),
+        False,
+    ),
     "12 × 140 × 300": (
         12,
         (-49.75 + np.arange(140) / 2, 130.25 + np.arange(300) / 2),
@@ -45,17 +48,16 @@ CASES = {
 
 
 def contend(tool, path, grid, folder, python=sys.executable, chunks=CHUNKS, repeats=4):
-    """Best time inside the process, that run's peak memory, and the result."""
+    """The best time inside the process, and the result."""
     result = folder / f"{tool}.npy"
     runs = [
         timed_process(python, CONTENDERS, tool, path, json.dumps(grid), steps, repeats, result)
         for steps in chunks
     ]
-    best = min(runs, key=lambda run: float(run.printed))
-    return float(best.printed), best.peak_gb, np.load(result)
+    return min(float(run.printed) for run in runs), np.load(result)
 
 
-def run_cdo(cdo, path, grid, folder):
+def run_cdo(path, grid, folder):
     size = grid["resolution"]
     description = {
         "gridtype": "lonlat",
@@ -70,66 +72,44 @@ def run_cdo(cdo, path, grid, folder):
         "".join(f"{key} = {value}\n" for key, value in description.items())
     )
     command = ("-s", "-b", "F32", f"remapcon,{folder / 'grid.txt'}", path, folder / "cdo.nc")
-    runs = [best_process(cdo, "-P", threads, *command, repeats=2) for threads in (1, 2)]
+    runs = [best_process(PEERS / "cdo", "-P", threads, *command, repeats=2) for threads in (1, 2)]
     with xr.open_dataset(folder / "cdo.nc") as result:
-        return *min(runs)[:2], result["sst"].values
+        return min(runs).seconds, result["sst"].values
 
 
 def difference(result, reference):
-    """Largest relative difference; infinite if the two disagree on which cells are missing."""
-    if not np.array_equal(np.isnan(result), np.isnan(reference)):
-        return np.inf
+    """The largest relative one, where both have a value."""
     return np.nanmax(np.abs(result / reference - 1))
 
 
-def compare(path, grid, folder, peers, with_xesmf):
-    seconds, peak, own = contend("geofish", path, grid, folder, chunks=(0,))
+def contests(name, path, grid, folder, chunks, with_xesmf):
+    job, is_coarse = f"{name}, to {grid['resolution']}°", grid["resolution"] == 5
+    seconds, own = contend("geofish", path, grid, folder, chunks=(0,))
+    reading = contend("reading", path, grid, folder, chunks=chunks)[0]
+    yield Contest(job, seconds, "reading alone", reading, 1 / 1.3 if is_coarse else None)
+
+    other, values = contend("xarray_regrid", path, grid, folder, chunks=chunks, repeats=2)
+    # It takes the cells at the poles for smaller than they are.
+    tolerance = 0.03 if grid["north"] == 90 else 1e-4
+    yield Contest("", seconds, "xarray-regrid", other, 3, difference(own, values), tolerance)
+    if with_xesmf:
+        other, values = contend("xesmf", path, grid, folder, PEERS / "python", (12,), 1)
+        yield Contest("", seconds, "xESMF", other, 20, difference(own, values), 1e-2)
+
     whole = best_process(
         sys.executable, CONTENDERS, "geofish", path, json.dumps(grid), 0, 1, folder / "whole.npy"
     )
-    rows = [["geofish", f"{seconds:.3f}", "", f"{peak:.2f}", ""]]
-    rows.append(["geofish, whole process", f"{whole.seconds:.2f}", "", f"{whole.peak_gb:.2f}", ""])
-
-    def add(name, run, own_seconds=seconds):
-        agreement = ""
-        if run[2].shape == own.shape:
-            both = np.isfinite(own) & np.isfinite(run[2])
-            agreement = f"{difference(own[both], run[2][both]):.0e}"
-        rows.append(
-            [name, f"{run[0]:.3f}", f"{run[0] / own_seconds:.1f}×", f"{run[1]:.2f}", agreement]
-        )
-
-    add("reading alone", contend("reading", path, grid, folder))
-    add("xarray-regrid", contend("xarray_regrid", path, grid, folder, repeats=2))
-    if peers and with_xesmf:
-        add("xESMF", contend("xesmf", path, grid, folder, peers / "bin/python", (12,), 1))
-    gap = 0
-    if peers:
-        cdo = run_cdo(peers / "bin/cdo", path, grid, folder)
-        add("CDO, whole process", cdo, whole.seconds)
-        gap = difference(own, cdo[2])
-    print_table(["Tool", "Seconds", "Over geofish", "Peak GB", "Largest relative difference"], rows)
-    return gap
+    other, values = run_cdo(path, grid, folder)
+    apart = difference(own, values) if np.array_equal(np.isnan(own), np.isnan(values)) else np.inf
+    target = 2 if name.startswith("1200") else None
+    yield Contest("… whole process", whole.seconds, "CDO", other, target, apart)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", type=Path, help="A conda environment with cdo and xesmf.")
-    peers, gaps = parser.parse_args().peers, []
-    if not peers:
-        print("Without --peers, CDO and xESMF are neither timed nor compared.\n")
+def regridding(folder):
     for name, (steps, axes, storage, box, resolutions, with_xesmf) in CASES.items():
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            path = write_ocean(folder / "sst.nc", steps, *axes, **storage)
-            for resolution in resolutions:
-                print(f"{name}, to {resolution}°\n")
-                gaps.append(
-                    compare(path, {**box, "resolution": resolution}, folder, peers, with_xesmf)
-                )
-    if max(gaps) > 1e-4:
-        sys.exit(f"geofish and CDO disagree: {gaps}")
-
-
-if __name__ == "__main__":
-    main()
+        path = write_ocean(folder / "sst.nc", steps, *axes, **storage)
+        stored = storage.get("chunksizes", (1,))[0]
+        for resolution in resolutions:
+            grid = {**box, "resolution": resolution}
+            chunks = CHUNKS if stored == 1 else (stored,)
+            yield from contests(name, path, grid, folder, chunks, with_xesmf)

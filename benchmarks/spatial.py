@@ -1,27 +1,15 @@
 """GWR, GNNWR and GeoShapley beside the packages that define them, on simulated rows."""
 
-import argparse
 import contextlib
 import io
-import sys
-import tempfile
-import time
-import warnings
 
 import numpy as np
 import pandas as pd
 
 import geofish as gf
-from benchmarks.harness import print_table, timed_process
-from benchmarks.workflow import best
+from benchmarks.harness import Contest, best, timed
 
 FEATURES, PLACE = [f"x{number}" for number in range(8)], ["east", "north"]
-LARGE_FIT = """
-import sys, torch, geofish as gf
-from benchmarks.spatial import FEATURES, PLACE, simulated
-table = simulated(int(sys.argv[1]), 500)
-gf.fit(table, "y", FEATURES, "gnnwr", location=PLACE, settings={"epochs": 5})
-"""
 
 
 def simulated(rows, sites=None):
@@ -35,14 +23,9 @@ def simulated(rows, sites=None):
     return table.assign(y=signal + generator.normal(0, 0.7, rows))
 
 
-def timed(job):
-    start = time.perf_counter()
+def silently(job):
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return job(), time.perf_counter() - start
-
-
-def row(job, own, peer, agreement):
-    return [job, f"{own:.3g} s", f"{peer:.3g} s", f"{peer / own:,.1f}×", agreement]
+        return timed(job)
 
 
 def gwr(rows):
@@ -58,20 +41,18 @@ def gwr(rows):
         )
 
     def other(jobs):
-        return timed(lambda: GWR(*arrays, Sel_BW(*arrays, n_jobs=jobs).search(), n_jobs=jobs).fit())
+        return silently(
+            lambda: GWR(*arrays, Sel_BW(*arrays, n_jobs=jobs).search(), n_jobs=jobs).fit()
+        )
 
     result, peer = min(map(other, (1, 2)), key=lambda pair: pair[1])
     difference = np.abs(own(shrinkage=0).to_numpy()[:, :9] - result.params).max()
-    yield row(
-        f"GWR of {rows:,} rows, search and fit; mgwr",
-        best(lambda: own(shrinkage=0)),
-        peer,
-        f"{difference:.0e}",
-    )
-    yield row("The same, with shrinkage chosen too", best(own), peer, "")
+    job = f"GWR of {rows:,} rows, search and fit"
+    yield Contest(job, best(lambda: own(shrinkage=0)), "mgwr", peer, 20, difference)
+    yield Contest("… choosing its shrinkage too", best(own), "mgwr", peer)
 
 
-def gnnwr(epochs=100):
+def gnnwr(folder, epochs=100):
     """For each quarter, five folds and a final network. The package trains two of the 24."""
     import torch
     from gnnwr import datasets, models
@@ -105,14 +86,13 @@ def gnnwr(epochs=100):
             predicted["y"]
         )
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with contextlib.chdir(folder):
         scores, seconds = zip(
-            *(timed(lambda q=quarter: other(q)) for quarter in (1, 2)), strict=True
+            *(silently(lambda q=quarter: other(q)) for quarter in (1, 2)), strict=True
         )
-    skill = f"R² {own().score('gnnwr', 'validation', 'r2'):.2f}, {np.mean(scores):.2f}"
-    return row(
-        f"24 GNNWR networks of {epochs} epochs; gnnwr", best(own, 2), 12 * sum(seconds), skill
-    )
+    shortfall = max(np.mean(scores) - own().score("gnnwr", "validation", "r2"), 0)
+    job = f"24 GNNWR networks of {epochs} epochs"
+    return Contest(job, best(own, 2), "gnnwr", 12 * sum(seconds), 15, shortfall, 0.05)
 
 
 def geoshapley(name, settings, count=340, judged=34):
@@ -123,7 +103,10 @@ def geoshapley(name, settings, count=340, judged=34):
     model = gf.fit(table, "y", list(rows), name, settings=settings, location=PLACE)
     explainer = GeoShapleyExplainer(model.evaluate, rows[:100].to_numpy())
     result, peer = min(
-        (timed(lambda jobs=jobs: explainer.explain(rows[:judged], n_jobs=jobs)) for jobs in (1, 2)),
+        (
+            silently(lambda jobs=jobs: explainer.explain(rows[:judged], n_jobs=jobs))
+            for jobs in (1, 2)
+        ),
         key=lambda pair: pair[1],
     )
 
@@ -132,35 +115,15 @@ def geoshapley(name, settings, count=340, judged=34):
 
     expected = np.column_stack([result.geo, result.primary, result.geo_intera])
     difference = np.abs(own().values[:judged] - expected).max()
-    return row(
-        f"GeoShapley of {name}, {count:,} rows; geoshapley",
-        best(own, 5 if name == "gnnwr" else 2),
-        peer * count / judged,
-        f"{difference:.0e}",
-    )
+    seconds, target = (best(own, 5), 1000) if name == "gnnwr" else (best(own, 2), 1)
+    job = f"GeoShapley of `{name}`, {count:,} rows"
+    return Contest(job, seconds, "geoshapley", peer * count / judged, target, difference)
 
 
-def rows():
+def spatial(folder):
     yield from gwr(340)
     yield from gwr(5000)
-    yield gnnwr()
+    yield gnnwr(folder)
     yield geoshapley("gnnwr", {"epochs": 20})
     yield geoshapley("gnnwr", {"epochs": 20}, 3400)
     yield geoshapley("xgboost", {})
-
-
-def main():
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    warnings.simplefilter("ignore")
-    print_table(["Job and peer", "geofish", "Peer", "Ratio", "Difference"], rows())
-    runs = {
-        count: timed_process(sys.executable, "-c", LARGE_FIT, count) for count in (1000, 100_000)
-    }
-    print_table(
-        ["Rows", "Five epochs"],
-        [[f"{n:,}", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB"] for n, run in runs.items()],
-    )
-
-
-if __name__ == "__main__":
-    main()

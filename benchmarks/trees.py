@@ -1,7 +1,5 @@
 """`gf.predict` on a cube, beside each library's own prediction of the same cells."""
 
-import argparse
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,8 +8,7 @@ from sklearn.ensemble import RandomForestRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 import geofish as gf
-from benchmarks.harness import print_table
-from benchmarks.workflow import best
+from benchmarks.harness import Contest, best
 
 GRID, STEPS, TRAINING_ROWS = gf.Grid(150, 210, -40, 0, "1/12"), 6, 20_000
 # Each with its number of features.
@@ -68,7 +65,7 @@ def training_table(cube):
     return cells, table, signal + generator.normal(0, 0.5, TRAINING_ROWS)
 
 
-def compared(estimator, features):
+def compared(name, estimator, features):
     cube = simulated_cube(features)
     cells, table, target = training_table(cube)
     is_classifier = isinstance(estimator, XGBClassifier)
@@ -82,20 +79,9 @@ def compared(estimator, features):
     own, expected = gf.predict(model, cube).values, predict(cells)
     difference = np.abs(own.reshape(-1, len(cells)) - expected.T).max()
     own, peer = best(lambda: gf.predict(model, cube).values), best(lambda: predict(cells), 2)
-    return [f"{own:.2f} s", f"{peer:.2f} s", f"{peer / own:.1f}×", f"{difference:.0e}"]
+    library = type(estimator).__module__.partition(".")[0].replace("sklearn", "scikit-learn")
+    return Contest(name, own, library, peer, 4, difference)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "words", nargs="*", default=[""], help="run the models that hold one of these"
-    )
-    words = parser.parse_args().words
-    rows = [
-        [name, *compared(*job)] for name, job in ESTIMATORS.items() if any(w in name for w in words)
-    ]
-    print_table(["Model", "`gf.predict`", "Its library", "Ratio", "Largest difference"], rows)
-
-
-if __name__ == "__main__":
-    main()
+def trees(folder):
+    return (compared(name, *job) for name, job in ESTIMATORS.items())

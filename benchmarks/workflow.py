@@ -1,33 +1,14 @@
-"""Each command and each step of the main job, at a usual size and at ten times it."""
+"""Each command, from its start: at a usual size and at ten times it."""
 
-import argparse
 import os
-import sys
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 import yaml
-from xgboost import XGBRegressor
 
-import geofish as gf
-from benchmarks.harness import best_process, print_table, timed_process, write_ocean
+from benchmarks.harness import DATA, GEOFISH, ROOT, best_process, timed_process, write_ocean
 
-GEOFISH = Path(sys.executable).with_name("geofish")
-ALBACORE = Path(__file__).parents[1] / "tests/studies/albacore_warming.yaml"
 BOX = {"west": 150, "east": 210, "south": -40, "north": 0}
-
-
-def best(job, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def write_study(folder, years, rows):
@@ -65,10 +46,12 @@ def write_study(folder, years, rows):
 def time_commands(folder, recipe):
     out = folder / "out"
     commands = {
+        "geofish inspect FIELD": ("inspect", folder / "sst.nc"),
+        "geofish inspect TABLE": ("inspect", folder / "logbook.csv"),
         "geofish check": ("check", recipe),
         "geofish cube": ("cube", recipe, "--out", folder / "alone"),
         "geofish run": ("run", recipe, "--out", out),
-        "geofish run, unchanged": ("run", recipe, "--out", out),
+        "geofish run # unchanged": ("run", recipe, "--out", out),
         "geofish predict": (
             "predict",
             out / "models/selected.geofish",
@@ -77,69 +60,39 @@ def time_commands(folder, recipe):
             folder / "maps.zarr",
         ),
     }
-    runs = {name: timed_process(GEOFISH, *arguments) for name, arguments in commands.items()}
-    return {name: f"{run.seconds:.1f} s, {run.peak_gb:.2f} GB" for name, run in runs.items()}
+    return {name: timed_process(GEOFISH, *arguments) for name, arguments in commands.items()}
 
 
-def time_functions(folder):
-    records = gf.read_records(folder / "logbook.csv")
-    cube, plain = (
-        gf.open_cube(folder / "out/cube.zarr"),
-        xr.open_zarr(folder / "out/cube.zarr")["sst"],
+def commands(folder):
+    columns = {}
+    for years, rows in ((5, 50_000), (50, 500_000)):
+        (own := folder / str(years)).mkdir()
+        runs = time_commands(own, write_study(own, years, rows))
+        columns[f"{years} years, {rows:,} records"] = runs
+    return (
+        {"Command": f"`{name}`"} | {size: own[name] for size, own in columns.items()}
+        for name in runs
     )
-    table = gf.match(records, cube)
-    model, year = gf.fit(table), cube.isel(time=slice(12))
-    booster = XGBRegressor(
-        n_estimators=300, max_depth=5, learning_rate=0.04, subsample=0.8, min_child_weight=10
-    )
-    booster.fit(*np.hsplit(table[["sst", "usual", "cpue"]].dropna().to_numpy(), [2]))
-    sea = np.stack([year["sst"].values.ravel(), year["usual"].values.ravel()], axis=1)
-    sea = sea[np.isfinite(sea).all(axis=1)]
-    jobs = {
-        "climatology": lambda: gf.climatology(cube["sst"]).values,
-        "  xarray's groupby": lambda: plain.groupby("time.month").mean().values,
-        "fit, XGBoost": lambda: gf.fit(table),
-        "predict, one year": lambda: gf.predict(model, year).values,
-        "  XGBoost, on its sea cells in memory": lambda: booster.get_booster().inplace_predict(sea),
-    }
-    return {name: f"{best(job, 2):.2f} s" for name, job in jobs.items()}
 
 
-def time_starts(folder, data):
-    runs = {"geofish --help": best_process(GEOFISH, "--help", repeats=5)}
+def starts(folder):
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
-    runs["geofish demo, compiling"] = timed_process(GEOFISH, "demo", "--out", folder / "first")
-    runs["geofish demo"] = timed_process(GEOFISH, "demo", "--out", folder / "second")
-    if data.is_dir():
-        for name in ("the albacore recipe", "the albacore recipe, unchanged"):
-            runs[name] = timed_process(
-                GEOFISH, "run", ALBACORE, "--data", data, "--out", folder / "albacore"
-            )
+    study = (
+        "run",
+        ROOT / "tests/studies/albacore_warming.yaml",
+        "--data",
+        DATA,
+        "--out",
+        folder / "out",
+    )
+    runs = [
+        ("`geofish --help`", best_process(GEOFISH, "--help", repeats=5), 0.3),
+        ("`geofish demo`, compiling", timed_process(GEOFISH, "demo", "--out", folder / "1"), None),
+        ("`geofish demo`", timed_process(GEOFISH, "demo", "--out", folder / "2"), 30),
+        ("The albacore warming study", first := timed_process(GEOFISH, *study), None),
+        ("… again, unchanged", timed_process(GEOFISH, *study), max(2, first.seconds / 10)),
+    ]
     del os.environ["NUMBA_CACHE_DIR"]
-    print_table(
-        ["Command", "Seconds", "Peak GB"],
-        [[name, f"{r.seconds:.2f}", f"{r.peak_gb:.2f}"] for name, r in runs.items()],
-    )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("GEOFISH_DATA", "../shared/data")
-    )
-    sizes = {"5 years, 50,000 records": (5, 50_000), "50 years, 500,000 records": (50, 500_000)}
-    with tempfile.TemporaryDirectory() as temporary:
-        time_starts(Path(temporary), parser.parse_args().data)
-        columns = []
-        for years, rows in sizes.values():
-            folder = Path(temporary, str(years))
-            folder.mkdir()
-            commands = time_commands(folder, write_study(folder, years, rows))
-            columns.append(commands | time_functions(folder))
-    print_table(
-        ["Job", *sizes], [[name, *(column[name] for column in columns)] for name in columns[0]]
-    )
-
-
-if __name__ == "__main__":
-    main()
+    for name, run, most in runs:
+        target = f"{most:.2g} s{', **missed**' * (run.seconds > most)}" if most else ""
+        yield {"Command": name, "Time and peak memory": run, "Target": target}
