@@ -18,8 +18,8 @@ from geofish.report.study import Study, rows_in, top_class
 
 _SECONDS, _FEWEST_ROWS, _MOST_ROWS = 6, 2500, 200_000
 _MOST_RECORDS = 1500
-# Two of each month.
-_FEWEST_STEPS = 24
+# Two of each month, and four.
+_FEWEST_STEPS, _MOST_STEPS = 24, 48
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ def find_drivers(study: Study, model: Model, on_map: np.ndarray) -> Drivers:
     if study.year is not None and "time" in steps:
         is_own = year_of(steps["time"].to_numpy()) == study.year
         parts = [steps[is_own], steps[~is_own]]
-    most = max(_FEWEST_STEPS, budget // max(on_map.sum(), 1) // len(parts) // 12 * 12)
+    affordable = budget // max(on_map.sum(), 1) // len(parts) // 12 * 12
+    most = int(np.clip(affordable, _FEWEST_STEPS, _MOST_STEPS))
     parts = [_thinned(part, most, generator) for part in parts]
     stride = ceil(sqrt(max(on_map.sum(), 1) * sum(map(len, parts)) / budget))
     square, places = _squares(on_map, stride, cube)

@@ -12,6 +12,7 @@ from geofish.core.errors import listing
 from geofish.core.files import code_digest, digest, write_json
 from geofish.cube.store import content_key
 from geofish.records.exporting import write_grid, write_table
+from geofish.records.sampling import sea_variable
 from geofish.report.page import CITATIONS, report_names, write_report
 from geofish.report.study import Study
 from geofish.study import fit_stage, projection_stage
@@ -56,7 +57,7 @@ def run_stages(recipe: Recipe, folder: OutputFolder, key: str) -> list[str]:
         series, cube = cube, plan.ocean(cube)
         area, means = _area(plan, cube)
         stage = projection_stage.ProjectionStage(plan, series, area, comparison, fit_key, folder)
-        maps, projection = stage.run(content_key(cube_path, list(recipe.variables)))
+        maps, projection = stage.run(content_key(cube_path, _mapped_from(plan, series)))
         mapped = stage.mapped(series)
         if recipe.export:
             path = folder.files / f"tables/grid.{recipe.export}"
@@ -132,6 +133,13 @@ def _write_zones(
     for name in ZONE_FILES:
         geofish.write_zones(zones, folder / name)
     return zones, means
+
+
+def _mapped_from(plan: StudyPlan, cube: xr.Dataset) -> list[str]:
+    """The variables that a map can depend on. One more may only tell the sea from land."""
+    changed = [name for own in plan.recipe.scenarios.values() for name in own]
+    sea = sea_variable(cube, [])
+    return [*plan.lags, *plan.recipe.measured, *changed, *([] if sea is None else [str(sea.name)])]
 
 
 def _fit_key(plan: StudyPlan, cube_path: Place) -> str:

@@ -149,7 +149,8 @@ def tidy_cells(cells: pd.DataFrame, line: int, origin: str) -> pd.DataFrame:
     """Columns of categories under the header in their first row, which is on `line`."""
     cells = cells.set_axis(np.arange(len(cells)) + line).apply(_stripped)
     header = [str(name) for name in cells.iloc[0]]
-    is_empty, is_header = (cells == "").all(axis=1), (cells == cells.iloc[0]).all(axis=1)
+    is_empty = (cells == "").all(axis=1)
+    is_header = np.all([own == own.iloc[0] for _, own in cells.items()], axis=0)
     names = [name or f"column_{number}" for number, name in enumerate(header, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{origin} has two columns called '{repeated[0]}'. Rename or delete one.")

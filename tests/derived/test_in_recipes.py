@@ -106,7 +106,7 @@ def test_an_empty_month_may_be_filled_if_the_recipe_says_so(build):
     cube = build(series([1, np.nan, 3], months("2001", 3), "v"), derive={"fill_gaps": {"steps": 1}})
 
     np.testing.assert_array_equal(
-        cube[["v", "v_filled"]].to_array().squeeze(), [[1, 2, 3], [0, 1, 0]]
+        cube[["v", "v_filled"]].to_dataarray().squeeze(), [[1, 2, 3], [0, 1, 0]]
     )
 
 

@@ -73,7 +73,7 @@ def results_in(folder):
     found = {}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).as_posix()
-        if name.startswith(".geofish") or ".zarr/" in name:
+        if name.startswith(".") or ".zarr/" in name:
             continue
         if path.suffix in (".zarr", ".nc"):
             dataset = gf.open_cube(path) if path.is_dir() else xr.load_dataset(path)

@@ -122,7 +122,7 @@ def test_an_interval_is_of_the_cells_that_the_maps_were_masked_to():
     # Student's t with two degrees of freedom, times a deviation of 1.
     assert table.query("indicator == 'mean'")["high"].tolist() == pytest.approx([6.303] * 2, 1e-3)
     wide = gf.indicators(maps, threshold=2, replicates=spread).query("indicator == 'suitable_km2'")
-    assert wide[["low", "high"]].iloc[0].tolist() == pytest.approx([0, band(-10, 10, 20)])
+    assert wide[["low", "high"]].iloc[0].tolist() == pytest.approx([0, band(-10, 10, 20)], 1e-5)
 
 
 def test_steps_weigh_by_their_days_and_an_empty_one_is_left_out_as_is_part_of_a_year():

@@ -120,10 +120,11 @@ def test_the_real_purse_seine_table_adds_up_its_set_types(data):
 
     for effort, start in (("days", "DAYS"), ("sets", "SETS")):
         records = gf.read_records(path, "SKJ", effort=effort)
-        fished = [row for row in rows if total(row, start) > 0]
+        fished = [row for row in rows if total(row, start) > 1e-6]
         assert records["catch"].sum() == pytest.approx(sum(total(row, "SKJ") for row in fished))
         assert records["effort"].sum() == pytest.approx(sum(total(row, start) for row in fished))
         assert records.attrs["units"]["cpue"] == f"tonnes per {effort[:-1]}"
+    assert records["effort"].min() >= 1
 
 
 def test_the_real_table_by_flag(data):

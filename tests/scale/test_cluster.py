@@ -100,7 +100,7 @@ def test_a_study_on_s3_that_loses_a_worker_equals_one_on_this_machine(
     processes, watched, prefix, tmp_path, monkeypatch
 ):
     tuned = {"model": "xgboost", "tune": {"trials": 2, "folds": 2, "space": {"max_depth": [2, 3]}}}
-    write_study(tmp_path, models=[tuned])
+    write_study(tmp_path, models={"tuned": tuned})
     monkeypatch.chdir(tmp_path)
     command("run", "recipe.yaml", "--out", "here")
     watched(fatal="write")
@@ -163,7 +163,7 @@ def test_the_weights_of_a_curvilinear_grid_travel_once(watched, tmp_path):
         tmp_path / "sst.zarr", consolidated=False
     )
     lazy = xr.open_zarr(tmp_path / "sst.zarr", consolidated=False)["sst"]
-    lazy = gf.regrid(lazy, gf.Grid(1, 9, 1, 9, 0.5))
+    lazy = gf.regrid(lazy, gf.Grid(1, 9, 1, 9, 0.1), "linear")
     here = lazy.compute()
 
     with connected(watched()):

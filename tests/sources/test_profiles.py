@@ -67,7 +67,7 @@ def test_a_lone_profile_gets_the_spread_of_the_steps_other_cells():
     gridded = gf.grid_profiles(values, gf.Grid(175, -175, 0, 5, 5), gf.Period("2010-01", "2010-01"))
 
     np.testing.assert_allclose(
-        gridded.to_array().squeeze(), [[20, 12], [1, 2], [np.sqrt(8), 2]], rtol=1e-6
+        gridded.to_dataarray().squeeze(), [[20, 12], [1, 2], [np.sqrt(8), 2]], rtol=1e-6
     )
 
 

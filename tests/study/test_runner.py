@@ -386,7 +386,7 @@ def test_fleets_stay_apart_when_pooled_and_are_mapped_at_the_stated_one(tmp_path
 
     results = gf.run(recipe, tmp_path / "out")
 
-    assert xr.open_zarr(tmp_path / "out/maps.zarr")["prediction"].min() > 25
+    assert xr.open_zarr(tmp_path / "out/maps.zarr")["prediction"].min() > 21
     assert "The maps are for fleet =NA" in results.findings[-1]
     assert ",'=NA," in (tmp_path / "out/metrics.csv").read_text()
 

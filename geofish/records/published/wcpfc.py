@@ -34,7 +34,8 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
         columns, unit, lat=f"lat{size}", lon=f"lon{size}", **{n: n for n in efforts[effort]}
     )
     amount = np.sum([values.pop(name) for name in efforts[effort]], axis=0)
-    values["effort"] = np.round(100 * amount, 6) if effort == "hooks" else amount
+    # Some set types are negative, and cancel the others but for a rounding error.
+    values["effort"] = np.round(100 * amount if effort == "hooks" else amount, 6)
     cell_size = float(size) if size.isdigit() else _cell_size(strata, values)
     values |= {axis: values[axis] + cell_size / 2 for axis in ("lon", "lat")}
     parts = {role: strata.column(name) for name, role in _TIME_COLUMNS.items() if name in names}
