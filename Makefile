@@ -18,8 +18,9 @@ install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
 
+# Two processes share the cores, so no library's idle threads may spin.
 test: $(DEV)/.installed
-	$(DEV)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile
 
 # A wheel, built by way of the source distribution, in a new environment without extras.
 test-install: $(DEV)/.installed

@@ -1,11 +1,16 @@
+import gc
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import Image
 
+from geofish.report import page
 from tests.stand_ins.loopback import keep_to_loopback
 
+RENDER = page._rendered
 keep_to_loopback()
 settings.register_profile(
     "quick",
@@ -48,8 +53,31 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
-@pytest.fixture(scope="module")
-def small_figures():
+@contextmanager
+def _figures_for(node):
+    """Figures are laid out but not rendered, which would take half of a small run's time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("geofish.report.page.DOTS_PER_INCH", 30)
+        if node.path.parent.name != "report":
+            is_wanted = node.get_closest_marker("rendered") or node.path.parent.name == "studies"
+            patch.setattr(page, "DOTS_PER_INCH", 30)
+            patch.setattr(
+                page, "_rendered", RENDER if is_wanted else lambda _: Image.new("L", (1, 1))
+            )
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _figures_of_a_module(request):
+    with _figures_for(request.node):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _figures_of_a_test(request):
+    with _figures_for(request.node):
+        yield
+
+
+def pytest_collection_finish():
+    """Else each collection of garbage walks through all that torch and the rest have imported."""
+    gc.freeze()

@@ -112,7 +112,7 @@ def write_study(folder, **changes):
         "period": {"start": 2001, "end": 2005},
         "variables": {"sst": {"path": "sst.nc"}, "chl": {"path": "chl.nc"}},
         "records": {"path": "logbook.csv"},
-        "models": ["xgboost"],
+        "models": {"xgboost": {"settings": {"n_estimators": 60, "learning_rate": 0.2}}},
         "validation": {"test": {"start": 2005}, "folds": 2},
         "scenarios": {"warmer": {"sst": {"add": 2}}},
     }

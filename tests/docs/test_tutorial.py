@@ -58,7 +58,7 @@ def run_command(session):
         assert re.search(f"^{pattern}$", result.stdout, re.MULTILINE), result.stdout
 
 
-def test_the_tutorial_ends_in_a_map_of_the_planted_habitat(tmp_path, monkeypatch, small_figures):
+def test_the_tutorial_ends_in_a_map_of_the_planted_habitat(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_files()
 

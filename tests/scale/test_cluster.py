@@ -20,8 +20,6 @@ from geofish.core.parallel import in_parallel
 from tests.helpers import field, habitat_table, months, write_study
 from tests.scale.servers import Cluster, free_ports
 
-pytestmark = pytest.mark.usefixtures("small_figures")
-
 
 class Witness(WorkerPlugin):
     """Notes each task that a worker runs, with its size. May kill one worker, once."""

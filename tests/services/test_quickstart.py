@@ -53,7 +53,15 @@ def test_it_needs_no_account_and_gives_the_cube_that_the_same_files_give(
         return result.output
 
     assert geofish("check", "quickstart", "--data", data / "catch").endswith("ready to run.\n")
-    command = ("run", "quickstart", "--data", data / "catch", "--out", tmp_path / "remote")
+    (tmp_path / "quick.yaml").write_text("{extends: quickstart, models: [glm]}")
+    command = (
+        "run",
+        tmp_path / "quick.yaml",
+        "--data",
+        data / "catch",
+        "--out",
+        tmp_path / "remote",
+    )
     assert "climatology baseline" in geofish(*command)
     server.calls.clear()
     assert "Nothing has changed" in geofish(*command)

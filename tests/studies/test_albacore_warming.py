@@ -11,7 +11,8 @@ import geofish as gf
 @pytest.fixture(scope="module")
 def results(data, tmp_path_factory):
     recipe = {"extends": str(Path(__file__).with_name("albacore_projection.yaml"))}
-    recipe |= {"uncertainty": {"replicates": 6}}
+    recipe |= {"uncertainty": {"replicates": 6}, "validation": {"folds": 2, "also": []}}
+    recipe |= {"models": {"random_forest": {"settings": {"n_estimators": 40}}}}
     return gf.run(recipe, tmp_path_factory.mktemp("albacore"), data=data).folder
 
 

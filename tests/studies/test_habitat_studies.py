@@ -1,4 +1,4 @@
-"""The albacore and anchovy studies on the sample data, under their stated protocols."""
+"""The albacore and anchovy studies on the sample data, with less than `make studies` fits."""
 
 from pathlib import Path
 
@@ -12,10 +12,9 @@ import geofish as gf
 from geofish.study.checking import check_recipe
 
 
-def run(name, data, tmp_path_factory):
-    results = gf.run(
-        Path(__file__).with_name(f"{name}.yaml"), tmp_path_factory.mktemp(name), data=data
-    )
+def run(name, data, tmp_path_factory, **changes):
+    recipe = {"extends": str(Path(__file__).with_name(f"{name}.yaml")), **changes}
+    results = gf.run(recipe, tmp_path_factory.mktemp(name), data=data)
     rows = pd.read_csv(
         results.folder / "predictions.csv", parse_dates=["time"], dtype={"group": str}
     )
@@ -24,12 +23,19 @@ def run(name, data, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def albacore(data, tmp_path_factory):
-    return run("albacore", data, tmp_path_factory)
+    models = dict.fromkeys(["random_forest", "xgboost", "svm", "knn", "gaussian_process"])
+    members = {"random_forest": {"n_estimators": 10}, "xgboost": {"n_estimators": 20}}
+    models["stack"] = {"settings": {"folds": 2, "members": members | {"gaussian_process": None}}}
+    validation = {"folds": 2, "also": []}
+    return run("albacore", data, tmp_path_factory, models=models, validation=validation)
 
 
 @pytest.fixture(scope="module")
 def anchovy(data, tmp_path_factory):
-    return run("anchovy", data, tmp_path_factory)
+    settings = {"max_depth": 3, "n_estimators": 150, "learning_rate": 0.03}
+    models = dict.fromkeys(["gam", "water_types", "average"])
+    models["xgboost"] = {"tune": None, "settings": settings}
+    return run("anchovy", data, tmp_path_factory, models=models, report={"models": None})
 
 
 def test_albacore_grades_follow_from_the_published_table(data, albacore):

@@ -17,10 +17,9 @@ def study(data, tmp_path_factory):
     recipe = {
         "extends": str(Path(__file__).with_name("yellowfin.yaml")),
         "models": {
-            **dict.fromkeys(["gnn", "geographical_forest", "average"]),
-            "gnnwr": {"settings": {"epochs": 15, "seeds": 1}},
+            **dict.fromkeys(["gam", "gwr", "gnn", "gnnwr", "geographical_forest", "average"]),
         },
-        "report": {"models": ["gwr", "gnnwr"]},
+        "report": {"models": None, "geoshapley": None},
     }
     results = gf.run(recipe, tmp_path_factory.mktemp("yellowfin"), data=data)
     return results, pd.read_csv(results.folder / "predictions.csv")

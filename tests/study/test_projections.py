@@ -11,7 +11,7 @@ from geofish.study.loading import load_recipe
 from geofish.study.planning import plan_study
 from tests.helpers import field, months, variant, write_study
 
-pytestmark = pytest.mark.usefixtures("small_figures")
+pytestmark = pytest.mark.rendered
 
 LAT, LON = np.arange(-24, 5, 2.0), np.arange(166, 195, 2.0)
 DEGC = {"units": "degC"}

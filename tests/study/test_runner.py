@@ -13,8 +13,6 @@ from geofish.cube import blocks
 from geofish.study import fit_stage, outputs, stages
 from tests.helpers import snapshot, variant, write_study
 
-pytestmark = pytest.mark.usefixtures("small_figures")
-
 
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
@@ -241,6 +239,7 @@ def test_two_runs_cannot_share_a_folder(study):
         gf.run(variant(study.recipe, seed=1), study.out)
 
 
+@pytest.mark.rendered
 def test_users_text_stays_text(study):
     markup = "<script>alert(1)</script> $\\frac{$ ../.."
 
@@ -316,6 +315,7 @@ def test_two_grounds_are_not_reported_as_one(tmp_path):
         ({"variables": {"sst": {"climatology": True}}}, ("month",)),
     ],
 )
+@pytest.mark.rendered
 def test_other_kinds_of_study_run_to_a_report(study, changes, dims):
     results = gf.run(variant(study.recipe, **changes), study.out)
 
@@ -325,7 +325,8 @@ def test_other_kinds_of_study_run_to_a_report(study, changes, dims):
 
 
 def test_shuffled_labels_score_at_chance_through_a_whole_run(tmp_path):
-    models = {"xgboost": {"tune": {"trials": 3}}, "gam": None, "knn": {"by": "quarter"}}
+    boosting = {"settings": {"n_estimators": 20}, "tune": {"trials": 2, "folds": 2}}
+    models = {"xgboost": boosting, "gam": None, "knn": {"by": "quarter"}}
     recipe = write_study(
         tmp_path,
         models=models,
@@ -349,7 +350,7 @@ def test_shuffled_labels_score_at_chance_through_a_whole_run(tmp_path):
 def test_the_test_years_catches_change_no_saved_model(tmp_path):
     recipe = write_study(
         tmp_path,
-        models={"gam": {"tune": {"trials": 2}}, "water_types": None},
+        models={"gam": {"tune": {"trials": 2, "folds": 2}}, "water_types": None},
         grades={"quantiles": 0.5},
     )
     logbook, cube = pd.read_csv(tmp_path / "logbook.csv"), tmp_path / "first/cube.zarr"
