@@ -8,7 +8,6 @@ import xarray as xr
 import geofish as gf
 from benchmarks.harness import best, figure
 from benchmarks.projections import computed
-from benchmarks.spatial import PLACE
 from benchmarks.world import GLOBE, PACIFIC, WARMER, World
 
 # These have tables of their own.
@@ -22,6 +21,8 @@ def new(world, suffix):
 KEYWORDS = {
     "compare": {"models": ["xgboost", "gam"], "scheme": "blocks"},
     "bootstrap": {"replicates": 5},
+    "thin_records": {"km": 25},
+    "period_means": {"rest": "later"},
 }
 # For each function, its arguments from a world.
 CALLS = {
@@ -71,7 +72,7 @@ CALLS = {
     **{name: lambda w: [w.records, PACIFIC] for name in ("heat_map", "interior_records")},
     "pooled_cpue": lambda w: [w.records, "region"],
     "with_presence": lambda w: [w.records],
-    "thin_records": lambda w: [w.sightings, 25],
+    "thin_records": lambda w: [w.sightings],
     "with_background": lambda w: [w.sightings, PACIFIC],
     "match": lambda w: [w.records, w.cube],
     "sample_cells": lambda w: [w.cube, 10_000 * w.size],
@@ -83,30 +84,30 @@ CALLS = {
     "standardise": lambda w: [w.fishery],
     **{
         name: lambda w: [w.model, w.cube]
-        for name in ("predict", "prediction_intervals", "explain", "novelty", "outlook")
+        for name in ("predict", "prediction_intervals", "novelty", "outlook")
     },
+    "explain": lambda w: [w.model, w.cube.isel(time=slice(2 * w.size))],
     "perturb": lambda w: [w.cube, WARMER["warmer"]],
     "adjust_bias": lambda w: [w.sst[-6:], w.sst, w.sst],
     "project": lambda w: [w.model, w.cube, WARMER],
-    "uncertainty": lambda w: [w.replicates, w.cube],
+    "uncertainty": lambda w: [w.replicates, w.cube.isel(time=slice(2 * w.size))],
     "write_maps": lambda w: [w.maps[["prediction"]], new(w, ".nc")],
     "indicators": lambda w: [w.maps],
     "ensemble_change": lambda w: [w.maps],
     "period_means": lambda w: [
         w.maps["prediction"],
         {"first": {"start": 1920, "end": 1920}},
-        "rest",
     ],
     "composites": lambda w: [w.maps["prediction"], w.index, 0.1],
     "suitability": lambda w: [w.habitats["hsi"], w.cube],
     "water_types": lambda w: [w.habitats["water_types"], w.cube],
-    "describe_water_types": lambda w: [w.habitats["water_types"], w.table],
+    "describe_water_types": lambda w: [w.habitats["water_types"], gf.with_presence(w.table)],
     "response_curve": lambda w: [w.model, w.table, "sst"],
     **{name: lambda w: [w.shares] for name in ("importance", "dominant_driver", "to_shap")},
     "effect_curve": lambda w: [w.shares, "sst"],
     **{name: lambda w: [w.gwr, w.sites] for name in ("coefficients", "geoshapley")},
     "recovered_coefficients": lambda w: [w.local_shares],
-    "morans_i": lambda w: [w.sites, "cpue", PLACE],
+    "morans_i": lambda w: [w.sites, "cpue"],
     "make_panels": lambda w: [w.records, "region", "month"],
     "match_zones": lambda w: [w.panels, w.cube, w.zones[: 16 * w.size]],
     "forecast_panels": lambda w: [w.landings, "catch", "region", [], []],

@@ -45,9 +45,13 @@ def fitted(cube, learner):
     return gf.fit(table.assign(cpue=rate), model=learner)
 
 
+def _corner(block):
+    return block[(slice(1),) * block.ndim].copy()
+
+
 def computed(maps):
     """Every block is made, and dropped."""
-    dask.compute([own.data.map_blocks(lambda block: block[..., :1, :1].copy()) for own in maps])
+    dask.compute([own.data.map_blocks(_corner, dtype=own.dtype) for own in maps])
 
 
 def projected(model, cube, changes, names, count):

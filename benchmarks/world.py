@@ -10,7 +10,7 @@ import xarray as xr
 import geofish as gf
 from benchmarks.forecasts import simulated as simulated_panels
 from benchmarks.harness import write_ocean
-from benchmarks.spatial import FEATURES, PLACE
+from benchmarks.spatial import FEATURES
 from benchmarks.spatial import simulated as simulated_sites
 from benchmarks.zones import voronoi_zones
 from tests.abundance.simulated import fishery
@@ -176,11 +176,13 @@ class World:
 
     @cached_property
     def sites(self):
-        return simulated_sites(1000 * self.size).rename(columns={"y": "cpue"})
+        names = {"y": "cpue", "east": "lon", "north": "lat"}
+        table = simulated_sites(1000 * self.size).rename(columns=names)
+        return table.assign(lat=table["lat"] / 2)
 
     @cached_property
     def gwr(self):
-        return gf.fit(self.sites[:1000], "cpue", FEATURES, "gwr", location=PLACE)
+        return gf.fit(self.sites[:1000], "cpue", FEATURES, "gwr")
 
     @cached_property
     def local_shares(self):

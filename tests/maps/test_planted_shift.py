@@ -16,12 +16,14 @@ def rate(sst):
     return 20 * np.exp(-0.5 * ((sst - 19) / 2.5) ** 2)
 
 
-def simulated(seed, rows=3000):
+def simulated(seed, rows=3000, patchiness=0):
+    """`patchiness` is the spread of the log of a catchability that each 4° square has."""
     generator = np.random.default_rng(seed)
     sst = 29 + 0.42 * LAT[:, None] + generator.normal(0, 0.25, (len(TIME), len(LAT), len(LON)))
     step, y, x = (generator.integers(size, size=rows) for size in sst.shape)
     table = pd.DataFrame({"time": TIME[step], "lat": LAT[y], "lon": LON[x], "sst": sst[step, y, x]})
     table["cpue"] = rate(table["sst"]) * generator.gamma(4, 1 / 4, rows)
+    table["cpue"] *= generator.lognormal(0, patchiness, (len(LAT), len(LON)))[y // 2, x // 2]
     return field(sst, LAT, LON, "sst", {"units": "degC"}, time=TIME).to_dataset(), table
 
 
@@ -92,7 +94,7 @@ def test_bootstrap_intervals_allow_for_places_that_err_together():
     ("learner", "settings"), [("xgboost", QUICK_SETTINGS["xgboost"]), ("gam", {})]
 )
 def test_the_shifts_interval_holds_the_planted_one(learner, settings):
-    cube, table = simulated(1)
+    cube, table = simulated(1, patchiness=0.5)
     keys = {"features": ["sst"], "model": learner, "settings": settings}
     maps = gf.project(gf.fit(table, **keys), cube, WARMER)
 
