@@ -11,6 +11,7 @@ from geofish.attribution.summaries import importance
 from geofish.core.errors import listing
 from geofish.core.grid import format_lat, format_lon
 from geofish.core.steps import CYCLES
+from geofish.report.bands import where_highest, where_rising
 from geofish.report.projections.findings import (
     describe_projection,
     further_findings,
@@ -22,10 +23,6 @@ from geofish.report.study import Study, amount, format_number, level_label, mode
 from geofish.report.summary import WHOLE, Summary
 from geofish.report.verdicts import describe_agreement, describe_independent, describe_skill
 
-# "The highest" values are those of this share of the fished area.
-TOP_SHARE = 0.25
-# "Mostly" is this share, counted in up to so many bands of latitude.
-MOST, MOST_BANDS = 0.8, 24
 # A curve's top is the run of values within this share of its range from the highest.
 PLATEAU = 0.1
 # It is a peak only if the curve falls by this share of its range on both sides.
@@ -85,39 +82,19 @@ def describe_curve(curve: pd.Series, unit: str) -> str:
     return f"is highest from {low} up" if falls_below else f"is highest up to {high}"
 
 
-def _between(study: Study, south_row: int, north_row: int) -> str:
-    edges = study.grid.lat_edges
-    return f"between {format_lat(edges[south_row])} and {format_lat(edges[north_row + 1])}"
-
-
-def _top_latitudes(study: Study, summary: Summary, values: np.ndarray) -> str:
-    """The fewest bands that hold most of the fished area with the highest values."""
-    valid = summary.fished & np.isfinite(values)
-    cut = np.quantile(
-        values[valid], 1 - TOP_SHARE, weights=summary.area[valid], method="inverted_cdf"
-    )
-    top = valid & (values > cut if np.any(values[valid] > cut) else values >= cut)
-    bands = np.array_split(np.arange(len(top)), min(len(top), MOST_BANDS))
-    areas = np.array([(summary.area * top)[rows].sum() for rows in bands])
-    ranked = np.argsort(-areas, kind="stable")
-    chosen = np.sort(ranked[: np.searchsorted(np.cumsum(areas[ranked]), MOST * areas.sum()) + 1])
-    # One band's gap does not divide a ground.
-    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 2) + 1)
-    return ", and ".join(_between(study, bands[run[0]][0], bands[run[-1]][-1]) for run in runs)
-
-
 def _where(study: Study, summary: Summary) -> str:
     predicted = summary.prediction[WHOLE][0]
     if not (summary.fished & np.isfinite(predicted)).any():
         return "No cell with records has predictions for enough of the period to give a mean."
     mean = amount(summary.mean(predicted, summary.fished), study.unit)
+    fished = summary.area * summary.fished
     text = (
         f"In {study.visited} the predicted {study.outcome} averages {mean}. The best quarter of "
-        f"that area lies mostly {_top_latitudes(study, summary, predicted)}"
+        f"that area lies mostly {where_highest(study.grid, predicted, fished)}"
     )
     if (summary.fished & np.isfinite(observed := summary.observed[WHOLE])).any():
         text += f"; by the records {'that may be shown' if study.withheld else 'themselves'}, "
-        text += _top_latitudes(study, summary, observed)
+        text += where_highest(study.grid, observed, fished)
     return f"{text}."
 
 
@@ -180,16 +157,6 @@ def _year(study: Study, summary: Summary) -> str:
     )
 
 
-def _largest_band(study: Study, by_row: np.ndarray) -> str | None:
-    """The run of rows above zero with the largest sum, unless that is a trifle."""
-    run = np.cumsum(by_row <= 0)
-    sums = np.bincount(run, np.maximum(by_row, 0))
-    if sums.max() <= 0.05 * np.abs(by_row).sum():
-        return None
-    rows = np.flatnonzero((run == sums.argmax()) & (by_row > 0))
-    return _between(study, rows[0], rows[-1])
-
-
 def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
     other = 0 if name == study.reference else study.reference_number
     before, after = summary.prediction[WHOLE][[other, index]]
@@ -204,11 +171,10 @@ def _scenario(study: Study, summary: Summary, name: str, index: int) -> str:
         f"goes from {format_number(was)}{f' in {study.reference}' * bool(other)} to "
         f"{amount(becomes, study.unit)}{relative}."
     ]
-    by_row = (np.nan_to_num(after - before) * summary.area * summary.fished).sum(axis=1)
     # Rounding alone has no place.
-    by_row *= np.nanmax(np.abs(after - before), initial=0) > 1e-4 * abs(was)
-    for word, amounts in (("gain", by_row), ("loss", -by_row)):
-        if band := _largest_band(study, amounts):
+    change = (after - before) * (np.nanmax(np.abs(after - before), initial=0) > 1e-4 * abs(was))
+    for word, rise in (("gain", change), ("loss", -change)):
+        if band := where_rising(study.grid, rise, summary.area * summary.fished):
             sentences.append(f"The main {word} is {band}.")
     return " ".join([*sentences, *describe_projection(study, summary, name)])
 

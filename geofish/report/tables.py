@@ -260,7 +260,10 @@ def _by_fold(comparison: Comparison) -> Table:
         [title, *(text(name, group, *column) for column in columns)]
         for title, name, group in _models_in_groups(comparison)
     ]
-    caption = f"Mean ± standard deviation over {comparison.schemes['validation']}"
+    caption = (
+        f"Mean ± standard deviation over {comparison.schemes['validation']}. Each fold is scored "
+        "on its own here, and all of them at once elsewhere"
+    )
     return Table(
         caption, ["Model", *(f"{METRIC_LABELS[m]}, {splits[s]}" for m, s in columns)], rows
     )

@@ -3,7 +3,10 @@ import pandas as pd
 import pytest
 from matplotlib.path import Path
 
+from geofish.core.grid import Grid
+from geofish.report.bands import where_highest, where_rising
 from geofish.report.findings import describe_curve
+from geofish.report.projections.findings import edges_reached, signed_percent
 from geofish.spatial.coast import land_rings
 
 
@@ -36,3 +39,51 @@ def test_the_coast_is_real_on_both_sides_of_180():
     ]
 
     assert on_land == ["Alice Springs", "Viti Levu", "Savai'i"]
+
+
+GRID = Grid(west=130, east=-150, south=-15, north=15, resolution=5)
+LON, LAT = np.meshgrid(GRID.lon, GRID.lat)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (LON + LAT / 100, "between 170°W and 150°W"),
+        (LON / 100 - abs(LAT - 2.5) - LAT / 10, "between 5°S and 5°N"),
+    ],
+)
+def test_the_best_water_is_placed_along_the_axis_that_it_follows(values, words):
+    assert where_highest(GRID, values, np.ones(GRID.shape)) == words
+
+
+@pytest.mark.parametrize(
+    ("change", "gain", "loss"),
+    [
+        (LON - 175 + LAT / 10, "between 175°E and 150°W", "between 130°E and 175°E"),
+        (LAT - 5 + (LON - 170) / 100, "between 5°N and 15°N", "between 15°S and 5°N"),
+        (np.ones(GRID.shape), "between 15°S and 15°N", None),
+    ],
+)
+def test_a_shift_along_the_equator_is_told_by_longitude(change, gain, loss):
+    area = np.cos(np.radians(LAT))
+
+    assert [where_rising(GRID, own, area) for own in (change, -change)] == [gain, loss]
+
+
+@pytest.mark.parametrize(
+    ("grid", "east_km", "sides"),
+    [
+        (GRID, -40, ["west"]),
+        (GRID, 40, []),
+        (Grid(west=135, east=495, south=-15, north=15, resolution=5), -40, []),
+    ],
+)
+def test_a_range_may_be_cut_short_by_the_edge_that_it_moves_towards(grid, east_km, sides):
+    indicators = {"shift_north_km": 5, "shift_east_km": east_km, "north_edge": 8}
+    indicators |= {"south_edge": -14, "west_edge": 136, "east_edge": 190}
+
+    assert edges_reached(grid, indicators.get) == sides
+
+
+def test_a_change_that_rounds_to_nothing_is_not_negative():
+    assert signed_percent(-0.01) == "+0.0%"

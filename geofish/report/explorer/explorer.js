@@ -217,7 +217,7 @@ function drawLegend({ layer, outside }) {
   const entry = (name, kind, background = "") => element("span", "", styled(element("i", kind), { background }), name);
   part("key").replaceChildren(
     ...categories.filter((own) => own.is_found).map(({ name, colour }) => entry(name, "", colour)),
-    ...(outside && part("hatching").checked ? [entry("outside the training range", "hatched")] : []),
+    ...(outside && part("hatching").checked ? [entry("extrapolated", "hatched")] : []),
     cells ? entry("no data", "empty") : entry("no data", "", data.land),
   );
 }

@@ -110,7 +110,7 @@ def many_columns(study: Study) -> int:
 def plot_panels(
     count: int, height: float = 1.9, *, share_y: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    columns = min(max(count, 2), 3)
+    columns = 2 if count in (1, 2, 4) else 3
     rows = ceil(count / columns)
     figure = Figure(figsize=(WIDTH, 0.3 + height * rows), layout="constrained")
     panels: list[Axes] = []

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import listing
+from geofish.core.grid import Grid
 from geofish.core.steps import format_time
 from geofish.maps.ensembles import ensemble_change
 from geofish.maps.projection import BASELINE_SCENARIO, variables_of
@@ -27,7 +28,7 @@ from geofish.validation.intervals import Gain
 # Climate models agree where this share of them does.
 AGREED_FROM = 0.8
 _MOST_ZONES_NAMED = 3
-# As a share of the map's height.
+# As a share of the map's height or width.
 _NEAR_THE_EDGE = 0.1
 
 
@@ -36,7 +37,7 @@ def signed(value: float) -> str:
 
 
 def signed_percent(value: float) -> str:
-    return f"{value:+.{int(abs(value) < 9.95)}f}%".replace("-", "−") if np.isfinite(value) else "–"
+    return f"{value:+z.{int(abs(value) < 9.95)}f}%".replace("-", "−") if np.isfinite(value) else "–"
 
 
 def with_interval(own: Gain, words: Callable[[float], str], unit: str = "") -> str:
@@ -74,10 +75,9 @@ def _range(study: Study, name: str) -> Iterator[str]:
             f"{with_interval(of('change_percent'), signed_percent)}, and the centre of gravity "
             f"moves {' and '.join(moves)}."
         )
-        side = "north" if of("shift_north_km").value > 0 else "south"
-        room = abs(of(f"{side}_edge").value - getattr(study.grid, side))
-        if room < _NEAR_THE_EDGE * (study.grid.north - study.grid.south):
-            yield f"The range reaches the map's {side}ern edge, which may cut that move short."
+        if sides := edges_reached(study.grid, lambda indicator: of(indicator).value):
+            edges = " and ".join(f"{side}ern" for side in sides) + " edge" + "s" * (len(sides) > 1)
+            yield f"The range reaches the map's {edges}, which may cut that move short."
     if np.isfinite((change := of("suitable_change_percent")).value):
         yield (
             f"The suitable area changes by {with_interval(change, signed_percent)}: "
@@ -85,6 +85,18 @@ def _range(study: Study, name: str) -> Iterator[str]:
         )
     if (compared := of("compared_share").value) < 0.995:
         yield f"{percent(1 - compared)} of the map has no prediction here, and is left out."
+
+
+def edges_reached(grid: Grid, indicator: Callable[[str], float]) -> list[str]:
+    """Of the map's edges that the range moves towards. One round the globe has only two."""
+    spans = {("north", "south"): grid.north - grid.south, ("east", "west"): grid.east - grid.west}
+    reached = []
+    for (forth, back), span in spans.items():
+        side = forth if indicator(f"shift_{forth}_km") > 0 else back
+        room = abs((indicator(f"{side}_edge") - getattr(grid, side) + 180) % 360 - 180)
+        if span < 360 and room < _NEAR_THE_EDGE * span:
+            reached.append(side)
+    return reached
 
 
 def _move(shift: Gain, forth: str, back: str) -> str:
