@@ -21,6 +21,7 @@ from geofish.core.errors import GeofishError, InputError, RecipeError, listing, 
 from geofish.core.files import MANIFEST, find_files
 from geofish.core.grid import describe_box
 from geofish.core.steps import CYCLES, ONE_SECOND, format_time, time_step
+from geofish.core.units import display_unit
 from geofish.cube.columns import vertical_dim
 from geofish.cube.cubes import open_cube
 from geofish.forecast.files import load_forecaster
@@ -190,8 +191,13 @@ def describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
         "holds": attrs.get("long_name"),
         "unit": attrs.get("units", "none stated"),
     }
-    if attrs.get("source_units", facts["unit"]) != facts["unit"]:
-        facts["unit"] += f", from {attrs['source_units']}"
+    source = attrs.get("source")
+    if (stored := attrs.get("source_units", facts["unit"])) != facts["unit"]:
+        # A depth that is derived from temperatures has not been converted from degrees.
+        if source and attrs.get("processing"):
+            source += f", in {stored}"
+        else:
+            facts["unit"] += f", from {stored}"
     if "quantity" in attrs:
         facts["quantity"] = attrs["quantity"].replace("other", "not a known one, so taken as it is")
     facts["time"] = _describe_time(field)
@@ -216,7 +222,7 @@ def describe_field(field: xr.DataArray, *, sample: bool) -> list[str]:
         )
     if "scenario" in field.dims:
         facts["scenarios"] = listing(field["scenario"].values)
-    facts |= {"source": attrs.get("source"), "made by": attrs.get("processing")}
+    facts |= {"source": source, "made by": attrs.get("processing")}
     if sample:
         facts["first map" if "lat" in field.coords else "values"] = _describe_values(field)
     return [str(field.name), *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
@@ -287,14 +293,16 @@ def _describe_forecaster(model: Forecaster) -> list[str]:
 
 def _describe_model(model: Model) -> list[str]:
     training = model.training
-    dates = f", {training['first']} to {training['last']}" if "first" in training else ""
+    ends = (np.datetime64(training[end]) for end in ("first", "last") if end in training)
+    dates = " to ".join(format_time(end, model.step or "day") for end in ends)
     unit = f", in {model.target_unit}" if model.target_unit and model.classes is None else ""
     lines = [
         f"Model: {model.name}, predicting {model.description}{unit}",
-        f"  trained on: {training['rows']:,} {'simulated ' * training['simulated']}records{dates}",
+        f"  trained on: {training['rows']:,} {'simulated ' * training['simulated']}records"
+        + f", {dates}" * bool(dates),
     ]
     for feature, (low, high) in zip(model.features, model.envelope, strict=True):
-        values = f"{low:.4g} to {high:.4g} {feature.unit or ''}".rstrip()
+        values = f"{low:.4g} to {high:.4g} {display_unit(feature.unit)}".rstrip()
         if feature.levels:
             values = f"{listing(feature.levels)}; mapped at {feature.level}"
         lines.append(f"  {feature.name}: {values}")

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import geofish as gf
 from geofish.cli.commands import app
+from geofish.study.inspection import describe_field
 from tests.helpers import variant, write_study
 
 
@@ -121,7 +122,7 @@ def test_predict_gives_the_runs_baseline_in_each_format(folder, tmp_path, name):
         ("logbook.csv", ["400 of 400 rows", "points", "total 400,000 (hooks)"]),
         ("out/cube.zarr", ["conservative regridding"]),
         ("out/maps.zarr", ["baseline, warmer"]),
-        ("out/models/selected.geofish", ["catch rate", "simulated records", "mg m-3"]),
+        ("out/models/selected.geofish", ["catch rate", "simulated records, 2001-01 to", "mg m⁻³"]),
     ],
 )
 def test_inspect_says_how_a_file_is_read(folder, name, facts):
@@ -135,3 +136,11 @@ def test_inspect_fails_on_what_it_cannot_read(folder, name):
     result = geofish("inspect", folder / name)
 
     assert (result.exit_code, result.stderr[:6]) == (1, "Error:")
+
+
+def test_a_derived_depth_is_not_said_to_be_converted_from_degrees(data):
+    temperature = gf.open_field(data / "ocean/temperature_monthly.nc", "temperature")
+
+    lines = describe_field(gf.isotherm_depth(temperature, 20), sample=False)
+
+    assert {"  unit: m", "  source: temperature_monthly.nc, in degC"} <= set(lines)

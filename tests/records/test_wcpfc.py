@@ -165,3 +165,17 @@ def test_other_gears_are_in_tonnes_a_day(table, text, species, expected):
 def test_an_option_that_would_be_ignored_is_refused(table):
     with pytest.raises(gf.InputError, match="`position` does not apply"):
         gf.read_records(table, "ALB", position="centre")
+
+
+def test_days_without_a_set_are_not_called_withheld(table):
+    table.write_text(
+        "YY,LAT5,LON5,DAYS,SETS_UNA,SKJ_C_UNA\n"
+        "2007,05S,160E,4,2,30\n2008,05S,160E,3,0,0\n2009,05S,160E,0,0,0"
+    )
+
+    dropped = gf.read_records(table, "SKJ", effort="sets").attrs["dropped"]
+
+    assert {reason.split()[0]: count for reason, count in dropped.items()} == {
+        "withheld": 1,
+        "without": 1,
+    }

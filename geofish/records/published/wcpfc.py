@@ -46,7 +46,9 @@ def read(table: Table, options: TableOptions) -> pd.DataFrame:
         next((name for name in names if name.startswith("flag")), None),
         _gear(names),
     )
-    records = drop_rows(records, (records["effort"] == 0) & (records["catch"] == 0), _WITHHELD)
+    # Days of searching without a set were published.
+    is_empty = (records["effort"] == 0) & (records["catch"] == 0) & (records.get("days", 0) == 0)
+    records = drop_rows(records, is_empty, _WITHHELD)
     return strata.finished(records, columns, unit, effort)
 
 
