@@ -16,7 +16,7 @@ from geofish.core.errors import (
     require_extra,
     without_secrets,
 )
-from geofish.core.files import PathLike
+from geofish.core.files import PathLike, expanded
 
 
 @dataclass(frozen=True)
@@ -107,13 +107,19 @@ class S3Path:
                 "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on every worker."
             ) from None
         except FileNotFoundError as error:
-            if "bucket" not in str(error).lower():
+            if "(NoSuchBucket)" not in str(error.__cause__):
                 raise
             raise StoreError(f"The bucket of {self} does not exist. Create it first.") from None
         except (BotoCoreError, OSError) as error:
             raise ServiceError(
                 f"Cannot use {self} ({without_secrets(str(error))}). Check the network and "
                 "AWS_ENDPOINT_URL, here and on every worker, and run the command again."
+            ) from None
+        # Its text quotes the setting, which may hold a login.
+        except ValueError:
+            raise ServiceError(
+                f"Cannot use {self}: one of AWS's settings is malformed. Expected an "
+                "AWS_ENDPOINT_URL such as https://s3.example.org, and keys without line breaks."
             ) from None
 
 
@@ -127,7 +133,7 @@ def place(path: PathLike | S3Path) -> Place:
     # `Path` keeps only one of the two slashes.
     scheme, rest = re.findall(r"(?s)(?:(?i:(s3)):/+)?(.*)", os.fspath(path))[0]
     if not scheme:
-        return Path(path).expanduser().resolve()
+        return expanded(path).resolve()
     parts = rest.rstrip("/").split("/")
     # s3fs takes *, ? and [ for patterns, and a login has no place in an address that is shown.
     if len(parts) < 2 or not all(re.fullmatch(r"(?!\.\.?$)[\w .+=,()-]+", part) for part in parts):

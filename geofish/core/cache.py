@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from geofish.core.errors import StoreError
-from geofish.core.files import files_in, needing_room, read_note, remove_folder, write_note
+from geofish.core.files import (
+    expanded,
+    files_in,
+    needing_room,
+    read_note,
+    remove_folder,
+    write_note,
+)
 from geofish.core.steps import DAY
 
 # Named so that they cannot be taken for a user's own folders, wherever the cache is put.
@@ -22,7 +29,7 @@ _CLEARED = "geofish-cleared.json"
 def cache_root() -> Path:
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("GEOFISH_CACHE") or user_cache_path("geofish")).expanduser()
+    return expanded(os.environ.get("GEOFISH_CACHE") or user_cache_path("geofish"))
 
 
 def cache_folder(part: str, key: str) -> Path:

@@ -1,7 +1,7 @@
 """Work on a dask.distributed cluster, whenever a client of one is open."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,9 +9,9 @@ import dask
 
 from geofish.core.errors import ClusterError, listing, require_extra, without_secrets
 from geofish.core.files import code_digest, existing_path
+from geofish.core.progress import Update
 
 log = logging.getLogger("geofish")
-Update = Callable[[int, int], None]
 
 
 def current_client() -> Any:
@@ -40,8 +40,8 @@ def connected(scheduler: str) -> Iterator[None]:
         client = Client(**where)
     except (OSError, ValueError) as error:
         raise ClusterError(
-            f"No dask scheduler answers at {without_secrets(scheduler)} ({error}). Expected an "
-            "address such as tcp://10.0.0.5:8786, or a scheduler file that ends in .json."
+            f"No dask scheduler answers at {without_secrets(f'{scheduler} ({error})')}. Expected "
+            "an address such as tcp://10.0.0.5:8786, or a scheduler file that ends in .json."
         ) from None
     with client:
         if not client.nthreads():

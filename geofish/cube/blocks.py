@@ -4,6 +4,7 @@ A block is one chunk along every axis but latitude and longitude, and the whole 
 Its key names its content, so a finished block serves wherever that content is wanted again.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -30,7 +31,7 @@ CELLS_IN_A_CHUNK = 1_000_000
 MOST_STEPS_IN_A_CHUNK = {"day": 128, "month": 12, "quarter": 4, "year": 1}
 TILED = ("lat", "lon")
 CODECS = (BloscCodec(cname="lz4", clevel=3, shuffle="shuffle", typesize=4), Crc32cCodec())
-CHECKSUM_BYTES = 4
+_CHECKSUM_BYTES = 4
 
 # What a variable's values depend on, given the block's labels along its untiled axes.
 Identity = Callable[[dict[str, np.ndarray]], object]
@@ -54,6 +55,10 @@ class Block:
         return [folder / f"{self.key}-{number}" for number in range(prod(self.tiles))]
 
 
+def map_last(dataset: xr.Dataset) -> xr.Dataset:
+    return dataset.transpose(..., *(dim for dim in TILED if dim in dataset.dims))
+
+
 def chunk_shape(field: xr.DataArray) -> tuple[int, ...]:
     """Chunks that depend on the grid and the step, never on the length of the series."""
     sizes = dict(field.sizes)
@@ -73,15 +78,17 @@ def blocks_of(field: xr.DataArray, identity: Identity) -> Iterator[Block]:
     untiled = {dim: field[dim].values for dim in chunks if dim not in TILED}
     tiles = tuple(counts[dim] for dim in chunks if dim in TILED)
     layout = digest(chunks, [field[dim].values.tolist() for dim in chunks if dim in TILED])
+    uses: Counter[str] = Counter()
     for index in product(*(range(counts[dim]) for dim in untiled)):
         labels = {
             dim: values[position * chunks[dim] :][: chunks[dim]]
             for (dim, values), position in zip(untiled.items(), index, strict=True)
         }
         plain = {dim: values.tolist() for dim, values in labels.items()}
-        yield Block(
-            str(field.name), index, tiles, digest(field.name, layout, plain, identity(labels))
-        )
+        key = digest(field.name, layout, plain, identity(labels))
+        # An axis may hold a label twice, with other values under it.
+        uses[key] += 1
+        yield Block(str(field.name), index, tiles, digest(key, uses[key]))
 
 
 def block_writes(field: xr.DataArray, blocks: list[Block], folder: Place) -> da.Array:
@@ -117,4 +124,14 @@ def _packed(values: np.ndarray, chunks: tuple[int, ...]) -> bytes:
         lacking = [(0, size - n) for n, size in zip(values.shape, chunks, strict=True)]
         values = np.pad(values, lacking, constant_values=np.nan)
     body = Blosc("lz4", 3, Blosc.SHUFFLE).encode(np.ascontiguousarray(values, "<f4"))
-    return body + google_crc32c.value(body).to_bytes(CHECKSUM_BYTES, "little")
+    return body + _checksum(body)
+
+
+def checked_body(chunk: bytes) -> bytes | None:
+    """A stored chunk without its checksum; None if the two do not match."""
+    body = chunk[:-_CHECKSUM_BYTES]
+    return body if body and _checksum(body) == chunk[-_CHECKSUM_BYTES:] else None
+
+
+def _checksum(body: bytes) -> bytes:
+    return google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")

@@ -12,7 +12,7 @@ import xarray as xr
 
 from geofish.core.buckets import Place, place
 from geofish.core.errors import GeofishError, InputError, require_type
-from geofish.core.files import PathLike, code_digest, digest, input_stamp
+from geofish.core.files import PathLike, code_digest, digest, expanded, input_stamp
 from geofish.core.grid import Grid
 from geofish.core.lineage import Lineage, ancillaries_of, lineage_of
 from geofish.core.period import Period
@@ -181,7 +181,7 @@ def _making(
     def plain(key: str, value: Any) -> Any:
         if isinstance(value, Period):
             return {"start": value.start, "end": value.end}
-        return Path(value).expanduser().absolute() if key in ("path", "grid_file") else value
+        return expanded(value).absolute() if key in ("path", "grid_file") else value
 
     return {
         "keys": {key: plain(key, value) for key, value in keys.items() if value is not None},

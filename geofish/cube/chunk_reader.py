@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import google_crc32c
 import numpy as np
 import xarray as xr
 from numcodecs import blosc
 
 from geofish.core.errors import StoreError
 from geofish.core.files import mark_damaged, read_json
-from geofish.cube.blocks import CHECKSUM_BYTES
+from geofish.cube.blocks import checked_body
 from geofish.cube.shelves.choosing import Shelf
 
 
@@ -57,8 +56,7 @@ class ChunkReader:
             content = file.read_bytes()
         except FileNotFoundError:
             return None
-        body, checksum = content[:-CHECKSUM_BYTES], content[-CHECKSUM_BYTES:]
-        if not body or google_crc32c.value(body) != int.from_bytes(checksum, "little"):
+        if (body := checked_body(content)) is None:
             if isinstance(file, Path):
                 mark_damaged(file)
             raise ValueError("its checksum does not match")

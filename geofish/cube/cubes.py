@@ -11,7 +11,7 @@ from geofish.core.errors import InputError, MissingFileError, UnitsError, listin
 from geofish.core.files import MANIFEST, PathLike, digest, existing_path, read_json
 from geofish.core.steps import step_attributes, time_spans, time_step
 from geofish.core.units import normalise_unit
-from geofish.cube.blocks import Block, Identity, chunk_shape
+from geofish.cube.blocks import Block, Identity, chunk_shape, map_last
 from geofish.cube.store import is_store, open_store, require_replaceable, write_store, writing
 from geofish.sources.fields import list_fields, open_field
 
@@ -78,7 +78,7 @@ def _tidy(cube: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
     cube = cube.drop_vars([name for name in cube.data_vars if name in bounds])
     for name in cube.coords:
         cube[name].attrs.pop("bounds", None)
-    cube = cube.transpose(*(dim for dim in DIMENSION_ORDER if dim in cube.dims), ...)
+    cube = map_last(cube.transpose(*(dim for dim in DIMENSION_ORDER if dim in cube.dims), ...))
     if "time" not in cube.dims:
         return cube
     if cube.sizes["time"] == 1 and stored is not None and "time" in stored.dims:
@@ -118,12 +118,18 @@ def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Place) -> No
             f"Cannot append the variables {listing(cube.data_vars)} to {path}, which has "
             f"{listing(stored.data_vars)}. Give each of its series, and nothing that it lacks."
         )
-    for dim in [dim for dim in cube.dims if dim != "time"]:
-        same_size = stored.sizes.get(dim) == cube.sizes[dim]
-        if not same_size or not np.allclose(stored[dim], cube[dim], rtol=0, atol=1e-9):
+    # A single label tells what was selected, such as a depth; a date may be that of each file.
+    selected = [
+        name
+        for name, labels in cube.coords.items()
+        if name in stored.coords and not labels.dims and labels.dtype.kind != "M"
+    ]
+    for dim in [dim for dim in (*cube.dims, *selected) if dim != "time"]:
+        is_stored = dim in stored.dims or dim in selected
+        if not is_stored or not _are_alike(stored[dim].values, cube[dim].values):
             raise InputError(
                 f"Cannot append to {path}: the {dim} coordinates differ from those stored. "
-                "Regrid the new steps to the store's grid first."
+                "Select or regrid the new steps to match the store first."
             )
     step = time_step(stored)
     if time_step(cube) != step:
@@ -143,6 +149,12 @@ def _require_compatible(stored: xr.Dataset, cube: xr.Dataset, path: Place) -> No
                 f"Cannot append '{name}' in '{units[0]}' on {field.dims} to {path}, where it is "
                 f"in '{units[1]}' on {stored[name].dims}. Convert it first."
             )
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.shape == second.shape and {first.dtype.kind, second.dtype.kind} <= set("iuf"):
+        return np.allclose(first, second, rtol=0, atol=1e-9, equal_nan=True)
+    return np.array_equal(first, second)
 
 
 def _is_untouched(block: Block, stored: xr.Dataset, added: xr.Dataset, whole: xr.Dataset) -> bool:

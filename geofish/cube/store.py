@@ -24,7 +24,15 @@ from geofish.core.errors import InputError, StoreError, listing
 from geofish.core.files import BROWSER_LITTER, MANIFEST, digest, read_json
 from geofish.core.lineage import ancillaries_of, located, main_variables, source_files
 from geofish.core.whereabouts import note_whereabouts, whereabouts
-from geofish.cube.blocks import CODECS, TILED, Block, Identity, block_writes, blocks_of, chunk_shape
+from geofish.cube.blocks import (
+    CODECS,
+    Block,
+    Identity,
+    block_writes,
+    blocks_of,
+    chunk_shape,
+    map_last,
+)
 from geofish.cube.chunk_reader import ChunkReader
 from geofish.cube.shelves.choosing import Shelf, shelf_of
 
@@ -96,6 +104,8 @@ def write_store(
         "kind": kind,
         "arrays": sorted(map(str, dataset.variables)),
     }
+    # Someone may have put a file there while the blocks were computed.
+    require_replaceable(path, kind)
     shelf.replace(partial(_write_skeleton, dataset), sources, manifest)
     note_whereabouts(path, source_files(*dataset.values()))
 
@@ -122,16 +132,20 @@ def require_replaceable(path: Place, kind: str) -> None:
 
 def is_store(path: Place) -> bool:
     """Whether geofish wrote a store there; an error if it began one and did not finish."""
+    return bool(_finished_manifest(path))
+
+
+def _finished_manifest(path: Place) -> dict:
     shelf, manifest = shelf_of(path), read_json(path / MANIFEST)
     if manifest.get("unfinished") or (not manifest and shelf.is_begun() and not shelf.names()):
         raise StoreError(f"{path} is not finished. Run the command again; it resumes.")
-    return bool(manifest)
+    return manifest
 
 
 def open_store(path: Place) -> xr.Dataset:
     """A store that geofish wrote, lazily. Reading a chunk that has been lost is an error."""
     shelf = shelf_of(place(path))
-    version, manifest = shelf.version(), read_json(path / MANIFEST)
+    version, manifest = shelf.version(), _finished_manifest(path)
     _require_known_format(manifest, path)
     try:
         dataset = xr.open_dataset(
@@ -154,7 +168,7 @@ def open_store(path: Place) -> xr.Dataset:
 
 def content_key(path: Place, variables: list[str]) -> str:
     """Changes whenever the values of these variables in a store may have."""
-    blocks = read_json(path / MANIFEST)["blocks"]
+    blocks = _finished_manifest(path)["blocks"]
     return digest(sorted(key for key, (variable, _, _) in blocks.items() if variable in variables))
 
 
@@ -189,7 +203,7 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
             raise InputError(
                 f"Cannot store a variable named {name!r}. Use letters, digits and underscores."
             )
-    dataset = dataset.drop_encoding().transpose(..., *(dim for dim in TILED if dim in dataset.dims))
+    dataset = map_last(dataset.drop_encoding())
     fields = {name: field.astype(np.float32, copy=False) for name, field in dataset.items()}
     return dataset.assign(fields).assign_attrs(Conventions="CF-1.10", geofish_format=FORMAT_VERSION)
 

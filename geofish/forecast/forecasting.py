@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from geofish.core.files import PathLike
+from geofish.core.files import PathLike, expanded
 from geofish.forecast.design import Design, design_forecasts
 from geofish.forecast.drivers import find_drivers
 from geofish.forecast.forecaster import Forecaster, describe_series
@@ -102,7 +101,7 @@ def forecast_panels(
         `refit`, `nowcast`, `screen`, `step` and `seed`. See docs/forecasts.md.
     """
     design = design_forecasts(table, target, by, features, models, **options)
-    jobs = Jobs(None if cache is None else Path(cache).expanduser())
+    jobs = Jobs(None if cache is None else expanded(cache))
     return forecasts_of(design, jobs, workers, bool(table.attrs.get("simulated")))
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 import geofish
 from geofish.core.errors import GeofishError, InputError, StoreError, listing, require_extra
 from geofish.core.feature import Feature
-from geofish.core.files import DAMAGED_ARCHIVE, PathLike, atomic_file, existing_path
+from geofish.core.files import DAMAGED_ARCHIVE, PathLike, atomic_file, existing_path, expanded
 from geofish.model.fitted import Model
 from geofish.predictors.storing import describe, read_array, restore
 from geofish.validation.grades import Grading
@@ -43,7 +43,7 @@ def save_model(model: Model, path: PathLike) -> None:
 
 
 def write_archive(path: PathLike, header: dict[str, Any], files: dict[str, Any]) -> None:
-    path = Path(path).expanduser()
+    path = expanded(path)
     if path.exists() and not is_model_file(path):
         raise StoreError(f"{path} exists and is not a geofish model. Choose another name.")
     header = {"format": FORMAT_VERSION, "written_by": f"geofish {geofish.__version__}"} | header

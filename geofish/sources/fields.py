@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from geofish.core.errors import InputError, listing
-from geofish.core.files import Location, PathLike, Paths, find_files, input_stamp
+from geofish.core.files import Location, PathLike, Paths, expanded, find_files, input_stamp
 from geofish.sources.archives import unpacked
 from geofish.sources.formats import stored_datasets
 from geofish.sources.joining import source_of, variable_names
@@ -91,7 +91,7 @@ def open_source(path: Paths, variable: str | None, options: FileOptions) -> Sour
     # Taken first, so that a file that changes while it is being opened does not pass for unchanged.
     stamps: dict[Location, str] = {file: input_stamp(file) for file in _field_files(path)}
     label, is_pattern = (
-        (str(path), not Path(path).expanduser().exists())
+        (str(path), not expanded(path).exists())
         if isinstance(path, str | os.PathLike)
         else (listing(stamps), True)
     )

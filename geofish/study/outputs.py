@@ -11,6 +11,7 @@ from geofish.core.errors import StoreError, listing
 from geofish.core.files import (
     digest,
     exclusive,
+    expanded,
     file_sha256,
     files_in,
     hashes_in,
@@ -36,7 +37,7 @@ class OutputFolder:
     """
 
     def __init__(self, root: Path, bucket: S3Path | None = None) -> None:
-        self.root, self.bucket = root.expanduser().resolve(), bucket
+        self.root, self.bucket = expanded(root).resolve(), bucket
         self.private = self.root / ".geofish"
         self.stores = self.private / "stores"
         self.files = self.private / "files"

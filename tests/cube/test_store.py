@@ -10,6 +10,7 @@ import xarray as xr
 
 import geofish as gf
 from geofish.cube import blocks
+from geofish.cube.shelves.disk import OnDisk
 from geofish.cube.store import writing
 from tests.helpers import counting, field, months, series, snapshot
 
@@ -282,3 +283,51 @@ def test_any_file_of_fields_opens_as_a_cube(tmp_path):
     kelvin.to_netcdf(tmp_path / "cube.nc")
 
     xr.testing.assert_allclose(gf.open_cube(tmp_path / "cube.nc"), cube_of([20, 21]))
+
+
+def test_slices_that_share_a_label_keep_their_own_values(path):
+    runs = [cube_of([value] * 2).expand_dims(member=["r1"]) for value in (10.0, 20.0)]
+
+    stored = gf.write_cube(xr.concat(runs, "member"), path)
+
+    assert stored["sst"].mean(["time", "lat", "lon"]).values.tolist() == [10, 20]
+
+
+def test_an_append_needs_the_same_labels_and_the_same_selection(path):
+    def labelled(start, member="r1", depth=0.0):
+        return cube_of([1.0, 2.0], start).expand_dims(member=[member]).assign_coords(depth=depth)
+
+    gf.write_cube(labelled("2000-01"), path)
+
+    with pytest.raises(gf.InputError, match="the depth coordinates differ"):
+        gf.write_cube(labelled("2000-03", depth=150.0), path, append=True)
+    with pytest.raises(gf.InputError, match="the member coordinates differ"):
+        gf.write_cube(labelled("2000-03", member="r2"), path, append=True)
+    assert gf.write_cube(labelled("2000-03"), path, append=True).sizes["time"] == 4
+
+
+def test_a_waiting_block_that_is_damaged_does_not_replace_stored_steps(path, monkeypatch):
+    gf.write_cube(cube_of([1.0, 2.0]), path)
+    with monkeypatch.context() as patch:
+        patch.setattr(OnDisk, "replace", lambda *own: sys.exit())
+        with pytest.raises(SystemExit):
+            gf.write_cube(cube_of([3.0, 4.0], "2000-03"), path, append=True)
+    (waiting,) = OnDisk(path).waiting()
+    waiting.write_bytes(b"")
+
+    stored = gf.write_cube(cube_of([3.0, 4.0], "2000-03"), path, append=True)
+
+    assert stored["sst"].mean(["lat", "lon"]).values.tolist() == [1, 2, 3, 4]
+
+
+def test_a_file_put_into_the_store_during_a_write_is_not_lost(path):
+    cube = gf.write_cube(cube_of([1.0, 2.0]), path).load().chunk()
+
+    def meanwhile(block):
+        (path / "notes.txt").write_text("mine")
+        return block
+
+    cube["sst"].data = cube["sst"].data.map_blocks(meanwhile, meta=cube["sst"].data._meta)
+    with pytest.raises(gf.StoreError, match=r"holds notes\.txt"):
+        gf.write_cube(cube, path)
+    assert (path / "notes.txt").read_text() == "mine"

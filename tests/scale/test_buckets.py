@@ -172,7 +172,7 @@ def test_someone_elses_objects_are_not_replaced(storage, url, own):
 
 def test_what_is_not_there_is_named(url):
     with pytest.raises(FileNotFoundError, match="no store that geofish wrote at s3://ocean/"):
-        gf.open_cube(url)
+        gf.open_cube(f"{url}/my-bucket.zarr")
     with pytest.raises(gf.StoreError, match=r"bucket of s3://absent/.* does not exist"):
         gf.open_cube("s3://absent/cube.zarr")
     with pytest.raises(gf.InputError, match=r"Only \.zarr can be written to S3"):
@@ -213,3 +213,47 @@ def test_an_address_that_could_name_something_else_is_refused(address):
 
 def test_an_address_survives_being_made_a_path():
     assert place(Path("s3://ocean/a b/cube.zarr/")) == S3Path("s3://ocean/a b/cube.zarr")
+
+
+def killed_on_copying(place, sources):
+    if sources:
+        raise KeyboardInterrupt
+
+
+def test_a_half_replaced_store_whose_blocks_are_gone_can_only_be_replaced(
+    storage, prefix, url, monkeypatch
+):
+    cube = cube_of("2001-01", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(S3Path, "copy_in", killed_on_copying)
+        with pytest.raises(KeyboardInterrupt):
+            gf.write_cube(cube, url)
+    storage.rm(f"{prefix}/.cube.zarr.geofish-work/blocks", recursive=True)
+
+    with pytest.raises(gf.StoreError, match="is not finished"):
+        gf.write_cube(cube, url, append=True)
+    xr.testing.assert_equal(gf.write_cube(cube, url), cube)
+
+
+def test_a_store_deleted_after_a_kill_is_built_whole(storage, url, tmp_path, monkeypatch):
+    source = cube_of("2001-01", 24)
+    source.to_netcdf(tmp_path / "sst.nc")
+    grid, variables = gf.Grid(0, 4, 0, 3, 1), {"sst": {"path": tmp_path / "sst.nc"}}
+    gf.build_cube(url, grid, gf.Period(2001, 2001), variables)
+    with monkeypatch.context() as patch:
+        patch.setattr(S3Path, "copy_in", killed_on_copying)
+        with pytest.raises(KeyboardInterrupt):
+            gf.build_cube(url, grid, gf.Period(2001, 2002), variables)
+    storage.rm(url, recursive=True)
+
+    cube = gf.build_cube(url, grid, gf.Period(2001, 2002), variables)
+
+    np.testing.assert_allclose(cube["sst"], source["sst"], rtol=1e-6)
+
+
+def test_an_endpoint_without_a_scheme_is_not_taken_for_a_damaged_store(url, settings):
+    settings.setenv("AWS_ENDPOINT_URL", f"me:hush@127.0.0.1:{free_ports(1)[0]}")
+
+    with pytest.raises(gf.ServiceError, match="AWS_ENDPOINT_URL") as refusal:
+        gf.open_cube(url)
+    assert "hush" not in str(refusal.value)

@@ -8,6 +8,7 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,7 @@ class InBucket:
         return str((self.path / MANIFEST).etag())
 
     def stamps(self) -> Callable[[list[Any]], str]:
-        etags = self.path.objects()
-        return lambda files: digest([etags.get(file) for file in files])
+        return _stamps_by(self.path.objects())
 
     def waiting(self) -> set[Any]:
         return set(self.apart.objects())
@@ -84,25 +84,39 @@ class InBucket:
         self.apart.copy_in(rescued)
         kept = {file for block in sources for file in block.files_in_store(self.path)}
         dropped = {self.path.name_of(own) for own in set(stored) - kept} - {*copies, MANIFEST}
-        blocks = [(b.variable, b.index, b.tiles, b.key) for b in sources]
+        # A block that stays keeps its stamp, so that harm to it after a kill is still noticed.
+        stamp = _stamps_by(stored)
+        blocks = [
+            (astuple(block), stamp(files) if files == block.files_in_store(self.path) else None)
+            for block, files in sources.items()
+        ]
         journal = {"copies": copies, "dropped": [*dropped], "blocks": blocks, "manifest": manifest}
         self._renew_lease()
         self._journal.write_bytes(json.dumps(journal).encode())
         self._complete_journal()
 
     def _complete_journal(self) -> None:
+        """One whose sources have been deleted is given up."""
         if not (journal := read_json(self._journal)):
             return
+        if set(journal["copies"].values()) <= {own.url for own in self.work.objects()}:
+            self._carry_out(journal)
+        self.work.remove([self._journal])
+
+    def _carry_out(self, journal: dict[str, Any]) -> None:
         manifest, target = journal["manifest"], self.path / MANIFEST
         arrays = sorted({*manifest["arrays"], *read_json(target).get("arrays", ())})
         target.write_bytes(json.dumps(manifest | {"arrays": arrays, "unfinished": True}).encode())
         self.path.copy_in(journal["copies"])
         self.path.remove(self.path / name for name in journal["dropped"])
-        stamp = self.stamps()
-        listed = {
-            block.key: [block.variable, block.index, stamp(block.files_in_store(self.path))]
-            for block in (Block(*own) for own in journal["blocks"])
-        }
+        stamp, listed = self.stamps(), {}
+        for fields, earlier in journal["blocks"]:
+            block = Block(*fields)
+            files = block.files_in_store(self.path)
+            listed[block.key] = [block.variable, block.index, earlier or stamp(files)]
         self._renew_lease()
         target.write_bytes(json.dumps(manifest | {"blocks": listed}).encode())
-        self.work.remove([self._journal])
+
+
+def _stamps_by(etags: Mapping[S3Path, str]) -> Callable[[list[Any]], str]:
+    return lambda files: digest([etags.get(file) for file in files])

@@ -17,7 +17,7 @@ from geofish.core.files import (
     restore_folder,
     write_json,
 )
-from geofish.cube.blocks import Block
+from geofish.cube.blocks import Block, checked_body
 from geofish.sources.chunks import zarr_store
 
 
@@ -52,6 +52,10 @@ class OnDisk:
     def held(self) -> Iterator[None]:
         with exclusive(self.work / "lock", self.path):
             restore_folder(self.path, self.work / "old")
+            # After a power cut, a damaged block could take the place of stored steps.
+            for file in self.waiting():
+                if checked_body(file.read_bytes()) is None:
+                    file.unlink()
             try:
                 yield
             except Exception:
