@@ -66,8 +66,7 @@ def _steps_for(
     ends = " to ".join(format_time(wanted.starts[end], step) for end in (0, -1))
     raise InputError(
         f"The {what} needs {ends}, but {spec.origin} has {len(spans.starts)} step(s) of a "
-        f"{own_step} "
-        f"from {first} to {last}. It lacks {lacking.size} {step}(s): {shown}"
+        f"{own_step} from {first} to {last}. It lacks {lacking.size} {step}(s): {shown}"
         f"{' ...' if lacking.size > 6 else '.'} {remedy}"
     )
 

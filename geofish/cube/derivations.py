@@ -113,8 +113,7 @@ def read_steps(derive: Any) -> tuple[Step, ...]:
         if earlier.stage == "series" and later.stage != "series":
             raise InputError(
                 f"'{later.name}' follows '{earlier.name}' in `derive`, but it works on the "
-                "source's "
-                f"own cells, and '{earlier.name}' on the cube's. Put it first."
+                f"source's own cells, and '{earlier.name}' on the cube's. Put it first."
             )
         if earlier.name == "fill_gaps":
             raise InputError("'fill_gaps' must come last in `derive`, so that its marks stay true.")

@@ -94,8 +94,7 @@ def composites(
     if "time" not in maps.dims or index.dims != ("time",):
         raise InputError(
             f"The maps have the dimensions {listing(maps.dims)}, and the index "
-            f"{listing(index.dims)}; "
-            "expected maps with a `time`, and an index with nothing else."
+            f"{listing(index.dims)}; expected maps with a `time`, and an index with nothing else."
         )
     if not 0 < threshold < np.inf or len(set(names)) != 2:
         raise InputError("Expected a `threshold` above 0, and two different `names`.")

@@ -40,7 +40,7 @@ def hold_out(spans: Spans, start: When | None = None, end: When | None = None) -
                 f"The test period ({start} to {end or 'the end'}) leaves no record to {side} on: "
                 f"the usable records run from {format_time(starts.min(), 'month')} to "
                 f"{format_time(starts.max(), 'month')}. "
-                f"Move it with `validation: {{test: {{start: ...}}}}`."
+                "Move it with `validation: {test: {start: ...}}`."
             )
     return holdout
 

@@ -82,8 +82,7 @@ def in_true_units(dataset: xr.Dataset, path: Location, options: FileOptions) -> 
         if period is None:
             attrs[REFUSAL] = (
                 f"is a total in '{unit}', and the file does not show over how long: expected "
-                "ERA5's "
-                "own hourly or monthly steps. Give the rate's unit with `units`, such as "
+                "ERA5's own hourly or monthly steps. Give the rate's unit with `units`, such as "
                 f"'{unit} day-1' or '{unit} hour-1'. ERA5-Land's hourly totals run on from "
                 "midnight, so take their differences first."
             )

@@ -84,8 +84,7 @@ def _result_of(job: Any) -> tuple[str, int]:
         if time.monotonic() > deadline:
             raise ServiceError(
                 f"The Climate Data Store has kept a job waiting for {LONGEST_QUEUE / 3600:g} "
-                "hours. "
-                "Run the command again; it keeps its place in the queue."
+                "hours. Run the command again; it keeps its place in the queue."
             )
         transfer.pause(seconds)
         seconds = min(1.5 * seconds, POLL_EVERY[1])

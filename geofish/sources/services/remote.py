@@ -135,8 +135,7 @@ class _WholeChunks:
                 raise PassingError(
                     f"{self.label} sent no values for part of its step number "
                     f"{steps.start + int(np.argmax(is_empty)) + 1}, where it has them at other "
-                    "times. "
-                    "If the dataset is still being filled there, end the period sooner."
+                    "times. If the dataset is still being filled there, end the period sooner."
                 )
         return values
 

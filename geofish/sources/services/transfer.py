@@ -136,8 +136,7 @@ def _reply(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
     except requests.exceptions.SSLError:
         raise ServiceError(
             f"The certificate of {without_secrets(url)} cannot be trusted. Download the files "
-            "some other "
-            "way, and give their `path`."
+            "some other way, and give their `path`."
         ) from None
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise PassingError(

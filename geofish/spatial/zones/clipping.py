@@ -32,8 +32,7 @@ def clip(data: Any, zones: ZonesLike, *, min_share: float = 0, crop: bool = True
     if not is_kept.any():
         raise InputError(
             f"No cell has {min_share:.0%} of its area in the zones; the most is "
-            f"{shares.max():.0%}. "
-            "Lower `min_share`, or use finer data."
+            f"{shares.max():.0%}. Lower `min_share`, or use finer data."
         )
     mask = xr.Variable(plane_of(data), is_kept)
     if crop:
