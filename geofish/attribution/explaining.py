@@ -13,10 +13,10 @@ from dask.tokenize import tokenize
 
 from geofish.attribution.explainers import Explainer, explainer_of
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, require_type
+from geofish.core.errors import InputError
 from geofish.maps.applying import class_labels, on_cells, on_rows, table_matrix
 from geofish.maps.layers import CELLS_IN_A_BLOCK, feature_layers
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.records.sampling import MOST_CELLS, sample_cells
 
 log = logging.getLogger("geofish")
@@ -49,7 +49,7 @@ def explain(
     samples : int
         For a model without exact values: how many background rows each estimate starts from.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     require_count("samples", samples, MOST_SAMPLES)
     explainer = explainer_of(model, samples, seed)
     return explained(model, explainer, model.feature_names, data, sample, seed, (samples, seed))

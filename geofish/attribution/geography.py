@@ -18,7 +18,7 @@ from geofish.core.errors import InputError, listing, require_type
 from geofish.core.feature import POSITION
 from geofish.maps.applying import on_cells, on_rows, table_matrix
 from geofish.maps.layers import CELLS_IN_A_BLOCK, feature_layers
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.model.inputs import column_values
 from geofish.predictors.combined import Grouped
 from geofish.predictors.places import as_points, distinct
@@ -50,7 +50,7 @@ def geoshapley(
     coalitions : int
         With more than eight other features, how many coalitions are sampled.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     require_count("coalitions", coalitions, MOST_COALITIONS)
     names, by = model.feature_names, model.training.get("by")
     location = (
@@ -100,7 +100,7 @@ def coefficients(
 
     A GLM's are the same everywhere and need no `data`: a row for each term, on the link's scale.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     if model.name == "glm" and data is None:
         return glm_coefficients(model)
     if not has_coefficients(model):

@@ -194,9 +194,7 @@ def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
-        raise StoreError(
-            f"Another geofish run is writing to {output}. Wait for it, or choose another place."
-        ) from None
+        raise busy_error(output) from None
     except OSError as error:
         raise StoreError(
             f"Cannot write to {output} ({error.strerror}). Choose another place."
@@ -206,6 +204,12 @@ def exclusive(lock_file: Path, output: Path) -> Iterator[None]:
             yield
     finally:
         lock.release()
+
+
+def busy_error(output: object) -> StoreError:
+    return StoreError(
+        f"Another geofish run is writing to {output}. Wait for it, or choose another place."
+    )
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from geofish.predictors.places import as_points
+
 NEIGHBOURS = 4
 
 
@@ -60,6 +62,4 @@ def _cell_means(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[KDTre
 
 
 def _on_sphere(X: np.ndarray) -> np.ndarray:
-    """Straight distances between these points rank as great-circle distances do."""
-    lon, lat = np.radians(X[:, 0]), np.radians(X[:, 1])
-    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
+    return as_points(X[:, :2], is_planar=False)

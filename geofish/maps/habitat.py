@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, require_type
+from geofish.core.errors import InputError
 from geofish.maps.applying import on_cells, on_rows, table_matrix
 from geofish.maps.layers import feature_layers
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.model.inputs import column_values
 from geofish.predictors.additive import Suitability
 from geofish.predictors.combined import Grouped, OneAgainstRest
@@ -59,7 +59,7 @@ def describe_water_types(
 
 def suitability(model: Model, data: xr.Dataset | pd.DataFrame) -> xr.DataArray | pd.Series:
     """An `hsi` model's index, from 0 to 1; with several classes, that of the last."""
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     _index(model.predictor, model.background)
     attrs = {"long_name": "habitat suitability index", "units": "1"}
     return _applied(model, data, _index, "suitability", attrs)
@@ -70,7 +70,7 @@ def has_water_types(model: Model) -> bool:
 
 
 def _types_of(model: Model) -> WaterTypes:
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     if not has_water_types(model):
         raise InputError(f"This model is {model.name}; expected water_types, fitted without `by`.")
     return _inside(model.predictor, model.background)[0]

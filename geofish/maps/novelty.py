@@ -12,11 +12,11 @@ from scipy.spatial.distance import pdist
 
 from geofish.core.compiling import njit
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, listing, require_choice, require_type
+from geofish.core.errors import InputError, listing, require_choice
 from geofish.core.steps import all_seasons
 from geofish.maps.applying import on_cells, on_rows, table_matrix
 from geofish.maps.layers import Layers, feature_layers
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.model.reference import squared_distances, whitening
 from geofish.predictors.combined import Grouped
 
@@ -58,7 +58,7 @@ def novelty(
     weights : mapping of feature to importance, optional
         For "aoa". By default, how far the prediction moves when that feature is shuffled.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     known = Known(model, weights)
     if not isinstance(data, pd.DataFrame):
         return novelty_maps(known, feature_layers(model, as_dataset(data)), measures)

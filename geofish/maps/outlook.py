@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import InputError, require_type
+from geofish.core.errors import InputError
 from geofish.maps.projection import BASELINE_SCENARIO, projected, variables_of
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.scenarios.forecasts import extended
 
 _MARKS = ["prediction", "extrapolated", "blame"]
@@ -34,7 +34,7 @@ def outlook(
     hindcasts : mapping of variable to series, optional
         The product's past values, for a forecast that shares no times with the cube.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     cube, forecasts = as_dataset(cube), dict(forecasts or {})
     used = variables_of([model], cube)
     if not any(name in cube and "time" in cube[name].dims for name in used):

@@ -7,10 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from geofish.core.datasets import as_dataset
-from geofish.core.errors import require_type
 from geofish.maps.applying import class_labels, on_cells, on_rows, table_matrix
 from geofish.maps.layers import Layers, feature_layers
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 
 
 def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any:
@@ -20,7 +19,7 @@ def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any
     the probability of 1. Any other gives that of each class, along a dimension `class` or as the
     columns of a DataFrame.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     if not isinstance(data, pd.DataFrame):
         return predict_layers(model, feature_layers(model, as_dataset(data)))
     values = on_rows(model.evaluate, table_matrix(model, data), len(model.shown_classes) or 1)

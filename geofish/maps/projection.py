@@ -15,7 +15,7 @@ from geofish.maps.applying import class_labels, on_cells
 from geofish.maps.layers import Layers, feature_layers
 from geofish.maps.novelty import Known, flags_of, novelty_maps
 from geofish.maps.prediction import prediction_attrs
-from geofish.model.fitted import Model
+from geofish.model.fitted import Model, require_model
 from geofish.records.placing import sum_over_grid
 from geofish.scenarios.perturbing import Changes, Effect, effects_of, scenario_of
 from geofish.scenarios.sweeps import swept
@@ -56,7 +56,7 @@ def project(
     keep_position : bool
         Allow scenarios for a model that uses position, which can hide their effect.
     """
-    require_type("`model`", model, Model, "a Model, as fit and load_model give")
+    require_model(model)
     if scenarios and not keep_position:
         require_no_position(model)
     cubes = scenario_cubes([model], as_dataset(cube), scenarios)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geofish.core.errors import InputError, UnitsError, require_choice
+from geofish.core.errors import InputError, UnitsError, require_choice, require_type
 from geofish.core.feature import COORDINATE_FEATURES, Feature
 from geofish.core.files import PathLike
 from geofish.core.quantities import identify_quantity
@@ -206,3 +206,7 @@ class Model:
         from geofish.model.files import save_model
 
         save_model(self, path)
+
+
+def require_model(model: object) -> None:
+    require_type("`model`", model, Model, "a Model, as fit and load_model give")

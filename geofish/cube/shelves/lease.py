@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from geofish.core.buckets import S3Path
-from geofish.core.errors import GeofishError, StoreError
+from geofish.core.errors import GeofishError
+from geofish.core.files import busy_error
 
 LEASE_SECONDS = 30.0
 _RENEWALS_IN_A_LEASE = 10
@@ -16,9 +17,7 @@ _RENEWALS_IN_A_LEASE = 10
 @contextmanager
 def leased(lock: S3Path, output: S3Path) -> Iterator[Callable[[], None]]:
     """Keep other writers away from `output`. Gives a renewal that fails if the lock was lost."""
-    busy = StoreError(
-        f"Another geofish run is writing to {output}. Wait for it, or choose another place."
-    )
+    busy = busy_error(output)
     pause, etag = LEASE_SECONDS / _RENEWALS_IN_A_LEASE, lock.etag()
     # Watching for a renewal needs no clock that two machines agree on.
     for _ in range(_RENEWALS_IN_A_LEASE if etag else 0):

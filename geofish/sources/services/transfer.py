@@ -139,9 +139,12 @@ def _reply(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
             "some other way, and give their `path`."
         ) from None
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-        raise PassingError(
-            f"The connection to {without_secrets(url)} failed ({type(error).__name__})."
-        ) from None
+        raise _broken_connection(url, error) from None
+
+
+def _broken_connection(url: str, error: Exception) -> PassingError:
+    kind = type(error).__name__
+    return PassingError(f"The connection to {without_secrets(url)} failed ({kind}).")
 
 
 def _refusal(url: str, response: requests.Response) -> ServiceError:
@@ -201,9 +204,7 @@ def _from_ftp(url: str, target: Path, version: Path, held: int) -> None:
             f"{without_secrets(url)} answered {str(error)[:3]}. Check the `id` in the catalog."
         ) from None
     except (ftplib.Error, EOFError, ConnectionError, TimeoutError, socket.gaierror) as error:
-        raise PassingError(
-            f"The connection to {without_secrets(url)} failed ({type(error).__name__})."
-        ) from None
+        raise _broken_connection(url, error) from None
     if target.stat().st_size != total:
         raise PassingError(
             f"{without_secrets(url)} gave {target.stat().st_size:,} bytes; expected {total:,}."
