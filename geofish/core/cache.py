@@ -9,15 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from geofish.core.errors import StoreError
-from geofish.core.files import (
-    expanded,
-    files_in,
-    needing_room,
-    read_note,
-    remove_folder,
-    write_note,
-)
+from geofish.core.files import expanded, files_in
+from geofish.core.notes import read_note, write_note
 from geofish.core.steps import DAY
+from geofish.core.writing import needing_room, remove_folder
 
 # Named so that they cannot be taken for a user's own folders, wherever the cache is put.
 _PARTS = {name: f"geofish-{name}" for name in ("downloads", "series", "unpacked", "sources")}

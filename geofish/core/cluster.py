@@ -8,7 +8,8 @@ from typing import Any
 import dask
 
 from geofish.core.errors import ClusterError, listing, require_extra, without_secrets
-from geofish.core.files import code_digest, existing_path
+from geofish.core.files import existing_path
+from geofish.core.hashes import code_digest
 from geofish.core.progress import Update
 
 log = logging.getLogger("geofish")

@@ -15,7 +15,8 @@ import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 
-from geofish.core.files import atomic_file, digest
+from geofish.core.hashes import digest
+from geofish.core.writing import atomic_file
 
 
 def njit(*, cache: bool, **options: Any) -> Callable[[Callable[..., Any]], Any]:

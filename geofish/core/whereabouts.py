@@ -7,7 +7,9 @@ from pathlib import Path
 
 from geofish.core.buckets import Place, S3Path
 from geofish.core.errors import MissingFileError, StoreError
-from geofish.core.files import digest, find_files, read_json, write_json
+from geofish.core.files import find_files
+from geofish.core.hashes import digest
+from geofish.core.notes import read_json, write_json
 
 
 def file_label(path: Path) -> str:

@@ -21,9 +21,10 @@ from numcodecs import Blosc
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from geofish.core.buckets import Place
-from geofish.core.files import atomic_file, digest
+from geofish.core.hashes import digest
 from geofish.core.steps import CYCLES, time_step
 from geofish.core.tasks import array_of_tasks
+from geofish.core.writing import atomic_file
 
 LONGEST_TILE_SIDE = 512
 CELLS_IN_A_CHUNK = 1_000_000

@@ -12,8 +12,9 @@ import xarray as xr
 
 from geofish.core.buckets import Place, place
 from geofish.core.errors import GeofishError, InputError, require_type
-from geofish.core.files import PathLike, code_digest, digest, expanded, input_stamp
+from geofish.core.files import PathLike, expanded
 from geofish.core.grid import Grid
+from geofish.core.hashes import code_digest, digest, input_stamp
 from geofish.core.lineage import Lineage, ancillaries_of, lineage_of
 from geofish.core.period import Period
 from geofish.core.steps import SECONDS, spans_from

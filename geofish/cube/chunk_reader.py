@@ -8,7 +8,8 @@ import xarray as xr
 from numcodecs import blosc
 
 from geofish.core.errors import StoreError
-from geofish.core.files import mark_damaged, read_json
+from geofish.core.hashes import mark_damaged
+from geofish.core.notes import read_json
 from geofish.cube.blocks import checked_body
 from geofish.cube.shelves.choosing import Shelf
 

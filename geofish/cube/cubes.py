@@ -8,7 +8,9 @@ from geofish.core.axes import DIMENSION_ORDER, coordinate
 from geofish.core.buckets import Place, S3Path, place
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, MissingFileError, UnitsError, listing
-from geofish.core.files import MANIFEST, PathLike, digest, existing_path, read_json
+from geofish.core.files import MANIFEST, PathLike, existing_path
+from geofish.core.hashes import digest
+from geofish.core.notes import read_json
 from geofish.core.steps import step_attributes, time_spans, time_step
 from geofish.core.units import normalise_unit
 from geofish.cube.blocks import Block, Identity, chunk_shape, map_last

@@ -9,20 +9,11 @@ import numpy as np
 
 from geofish.core.axes import coordinate
 from geofish.core.cache import cache_folder, in_turn
-from geofish.core.errors import (
-    InputError,
-    ServiceError,
-    StoreError,
-    without_secrets,
-)
-from geofish.core.files import code_digest, digest, output_stamp
+from geofish.core.errors import InputError, ServiceError, StoreError, without_secrets
 from geofish.core.grid import Grid
+from geofish.core.hashes import code_digest, digest, output_stamp
 from geofish.core.period import Period
-from geofish.core.steps import (
-    Spans,
-    format_time,
-    time_step,
-)
+from geofish.core.steps import Spans, format_time, time_step
 from geofish.cube.cutting import cut_source, source_spans
 from geofish.cube.from_profiles import gridded_profiles
 from geofish.cube.reducing import Parts, empty_map_error, on_grid, over_steps, refusing_empty_maps

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from geofish.core.errors import InputError
-from geofish.core.files import digest, input_stamp
 from geofish.core.grid import Grid
+from geofish.core.hashes import digest, input_stamp
 from geofish.core.steps import Spans, all_seasons, season_of
 from geofish.cube.gridding import as_gridded, binned
 from geofish.cube.reducing import Parts, derived_parts, parts_of

@@ -14,14 +14,10 @@ from geofish.core import progress
 from geofish.core.axes import coordinate
 from geofish.core.cache import NEVER, expiry, is_current
 from geofish.core.errors import StoreError
-from geofish.core.files import (
-    DAMAGED_ARCHIVE,
-    atomic_file,
-    digest,
-    output_stamp,
-    read_note,
-    write_note,
-)
+from geofish.core.files import DAMAGED_ARCHIVE
+from geofish.core.hashes import digest, output_stamp
+from geofish.core.notes import read_note, write_note
+from geofish.core.writing import atomic_file
 from geofish.cube.reducing import Parts
 
 CELLS_IN_A_BLOCK = 4_000_000

@@ -21,8 +21,10 @@ from dask.array.core import getter
 from geofish.core import progress
 from geofish.core.buckets import Place, place
 from geofish.core.errors import InputError, StoreError, listing
-from geofish.core.files import BROWSER_LITTER, MANIFEST, digest, read_json
+from geofish.core.files import BROWSER_LITTER, MANIFEST
+from geofish.core.hashes import digest
 from geofish.core.lineage import ancillaries_of, located, main_variables, source_files
+from geofish.core.notes import read_json
 from geofish.core.whereabouts import note_whereabouts, whereabouts
 from geofish.cube.blocks import (
     CODECS,

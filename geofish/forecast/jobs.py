@@ -12,7 +12,8 @@ from dask.system import CPU_COUNT
 
 from geofish.core import progress
 from geofish.core.cluster import current_client
-from geofish.core.files import code_digest, digest, digest_of_arrays, read_note, write_note
+from geofish.core.hashes import code_digest, digest, digest_of_arrays
+from geofish.core.notes import read_note, write_note
 from geofish.forecast.panels import Series
 
 # Fewer fits than this do not repay starting the workers.

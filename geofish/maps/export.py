@@ -14,7 +14,8 @@ from geofish.core import cluster, progress
 from geofish.core.buckets import Place, S3Path, place
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, StoreError, listing
-from geofish.core.files import PathLike, atomic_file
+from geofish.core.files import PathLike
+from geofish.core.writing import atomic_file
 from geofish.cube.blocks import Identity
 from geofish.cube.store import TIME_ENCODING, require_replaceable, write_store, writing
 from geofish.sources.formats import GEOTIFF_SUFFIXES

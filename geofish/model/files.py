@@ -14,7 +14,8 @@ import pandas as pd
 import geofish
 from geofish.core.errors import GeofishError, InputError, StoreError, listing, require_extra
 from geofish.core.feature import Feature
-from geofish.core.files import DAMAGED_ARCHIVE, PathLike, atomic_file, existing_path, expanded
+from geofish.core.files import DAMAGED_ARCHIVE, PathLike, existing_path, expanded
+from geofish.core.writing import atomic_file
 from geofish.model.fitted import Model
 from geofish.predictors.storing import describe, read_array, restore
 from geofish.validation.grades import Grading

@@ -9,8 +9,9 @@ import xarray as xr
 from geofish.core.axes import wrap_longitudes
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, require_type
-from geofish.core.files import PathLike, atomic_file, output_path
+from geofish.core.files import PathLike, output_path
 from geofish.core.steps import cube_step, month_of, timing_of, year_of
+from geofish.core.writing import atomic_file
 from geofish.records.matching import Lags, list_features, values_at
 from geofish.records.sampling import cube_steps
 from geofish.spatial.regridding import is_map

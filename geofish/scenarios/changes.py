@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.errors import UnitsError
-from geofish.core.files import digest, digest_of_arrays
+from geofish.core.hashes import digest, digest_of_arrays
 from geofish.core.lineage import lineage_of
 from geofish.core.quantities import is_never_negative
 from geofish.core.steps import timing_of

@@ -12,7 +12,7 @@ import xarray as xr
 from geofish.core.axes import DIMENSION_ORDER
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, UnitsError, listing, require_choice, require_type
-from geofish.core.files import digest
+from geofish.core.hashes import digest
 from geofish.core.steps import CYCLES, all_seasons
 from geofish.core.units import display_unit
 from geofish.cube.derived.gaps import fill_gaps

@@ -7,14 +7,10 @@ from typing import IO
 
 from geofish.core.cache import cache_folder, in_turn
 from geofish.core.errors import GeofishError, InputError, listing
-from geofish.core.files import (
-    DAMAGED_ARCHIVE,
-    atomic_file,
-    input_stamp,
-    output_stamp,
-    read_note,
-    write_note,
-)
+from geofish.core.files import DAMAGED_ARCHIVE
+from geofish.core.hashes import input_stamp, output_stamp
+from geofish.core.notes import read_note, write_note
+from geofish.core.writing import atomic_file
 
 MAX_UNPACKED_BYTES = 100_000_000_000
 MAX_MEMBERS = 20_000

@@ -12,8 +12,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from geofish.core.documents import Number, Section, Text, When, merged, read_yaml, validated
 from geofish.core.errors import InputError, RecipeError, require_choice, suggestion, without_secrets
-from geofish.core.files import PathLike, existing_path, input_stamp, shipped
+from geofish.core.files import PathLike, existing_path, shipped
 from geofish.core.grid import parse_resolution
+from geofish.core.hashes import input_stamp
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import ONE_DAY, step_seconds
 from geofish.sources.options import OPTION_NAMES, FileOptions

@@ -8,7 +8,8 @@ from typing import Any
 import xarray as xr
 
 from geofish.core.errors import InputError, listing
-from geofish.core.files import Location, PathLike, Paths, expanded, find_files, input_stamp
+from geofish.core.files import Location, PathLike, Paths, expanded, find_files
+from geofish.core.hashes import input_stamp
 from geofish.sources.archives import unpacked
 from geofish.sources.formats import stored_datasets
 from geofish.sources.joining import source_of, variable_names

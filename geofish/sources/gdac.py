@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from geofish.core.errors import InputError
-from geofish.core.files import Paths, files_in, find_files, input_stamp
+from geofish.core.files import Paths, files_in, find_files
 from geofish.core.grid import Box
+from geofish.core.hashes import input_stamp
 from geofish.core.steps import SECONDS, Spans
 
 CORE_INDEX, OXYGEN_INDEX = "ar_index_global_prof.txt", "argo_synthetic-profile_index.txt"

@@ -9,7 +9,8 @@ import xarray as xr
 
 from geofish.core.axes import COORDINATE_NOISE, LEVEL, coordinate
 from geofish.core.errors import InputError, UnitsError, suggestion
-from geofish.core.files import Location, digest, input_stamp
+from geofish.core.files import Location
+from geofish.core.hashes import digest, input_stamp
 from geofish.core.quantities import QUANTITIES, Quantity, identify_quantity
 from geofish.core.steps import CYCLES, format_time, step_attributes
 from geofish.core.units import normalise_unit

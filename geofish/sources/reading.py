@@ -14,7 +14,8 @@ import xarray as xr
 from dask.array.core import getter
 
 from geofish.core.errors import GeofishError, InputError
-from geofish.core.files import Location, digest, input_stamp
+from geofish.core.files import Location
+from geofish.core.hashes import digest, input_stamp
 from geofish.sources.decoding import Decoding
 from geofish.sources.formats import NETCDF_LOCK, release
 from geofish.sources.hdf5 import Hdf5Variable

@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from geofish.core.axes import LEVEL, coordinate, longitude_cells
-from geofish.core.files import Location, digest, digest_of_arrays
+from geofish.core.files import Location
+from geofish.core.hashes import digest, digest_of_arrays
 from geofish.core.steps import step_attributes
 from geofish.sources.options import FileOptions
 from geofish.sources.reading import TidyArray

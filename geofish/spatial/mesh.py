@@ -14,8 +14,8 @@ from geofish.core.axes import (
     wrap_longitudes,
 )
 from geofish.core.errors import InputError
-from geofish.core.files import digest_of_arrays
 from geofish.core.grid import Box
+from geofish.core.hashes import digest_of_arrays
 
 # HYCOM's longitudes rise past 1,000; fill values lie far beyond.
 _LARGEST_LONGITUDE = 2000

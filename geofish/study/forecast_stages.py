@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from geofish.core.errors import listing
-from geofish.core.files import write_json
+from geofish.core.notes import write_json
 from geofish.forecast.forecasting import Forecasts, forecasts_of
 from geofish.forecast.jobs import Jobs
 from geofish.records.exporting import without_formulas

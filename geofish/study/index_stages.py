@@ -2,7 +2,7 @@
 
 from geofish.abundance.standardising import IndexDesign, design_index, index_of
 from geofish.core.errors import listing
-from geofish.core.files import write_json
+from geofish.core.notes import write_json
 from geofish.core.period import Period
 from geofish.records.combining import combine_records
 from geofish.records.exporting import write_table

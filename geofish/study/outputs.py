@@ -8,21 +8,11 @@ from typing import Any
 
 from geofish.core.buckets import Place, S3Path
 from geofish.core.errors import StoreError, listing
-from geofish.core.files import (
-    digest,
-    exclusive,
-    expanded,
-    file_sha256,
-    files_in,
-    hashes_in,
-    output_stamp,
-    read_note,
-    remove_folder,
-    replace_folder,
-    restore_folder,
-    write_note,
-)
+from geofish.core.files import expanded, files_in
+from geofish.core.hashes import digest, file_sha256, hashes_in, output_stamp
+from geofish.core.notes import read_note, write_note
 from geofish.core.whereabouts import note_whereabouts, whereabouts
+from geofish.core.writing import exclusive, remove_folder, replace_folder, restore_folder
 
 STORES = {"cube.zarr": "cube", "maps.zarr": "maps"}
 ZONE_FILES = ("zones.gpkg", "zones.geojson")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from geofish.core.errors import RecipeError, listing, require_choice
 from geofish.core.feature import COORDINATE_FEATURES, POSITION, Feature
-from geofish.core.files import input_stamp
+from geofish.core.hashes import input_stamp
 from geofish.core.period import parse_when
 from geofish.core.steps import shift_time, time_spans
 from geofish.cube.building import CubePlan, plan_cube

@@ -11,8 +11,8 @@ import xarray as xr
 
 from geofish.core.errors import InputError, RecipeError, require_choice
 from geofish.core.feature import Feature
-from geofish.core.files import digest, input_stamp
 from geofish.core.grid import Box, Grid
+from geofish.core.hashes import digest, input_stamp
 from geofish.core.lineage import lineage_of
 from geofish.core.period import Period
 from geofish.cube.building import CubePlan, plan_cube

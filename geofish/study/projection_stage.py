@@ -11,7 +11,8 @@ import xarray as xr
 import geofish
 from geofish.core import progress
 from geofish.core.errors import RecipeError, listing
-from geofish.core.files import code_digest, digest, remove_folder
+from geofish.core.hashes import code_digest, digest
+from geofish.core.writing import remove_folder
 from geofish.cube.building import CubePlan
 from geofish.cube.store import content_key, open_store
 from geofish.maps.ensembles import ensemble_change

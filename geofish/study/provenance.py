@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import geofish
-from geofish.core.files import file_sha256, files_in, hashes_in, input_stamp, read_note, write_note
+from geofish.core.files import files_in
+from geofish.core.hashes import file_sha256, hashes_in, input_stamp
+from geofish.core.notes import read_note, write_note
 
 # Hashing more than this would read far more than most studies do.
 LARGEST_HASHED_BYTES = 1_000_000_000

@@ -10,7 +10,8 @@ from typing import Any
 
 from geofish.core.buckets import Place, S3Path, place
 from geofish.core.errors import InputError, RecipeError
-from geofish.core.files import PathLike, code_digest, digest, find_files, input_stamp
+from geofish.core.files import PathLike, find_files
+from geofish.core.hashes import code_digest, digest, input_stamp
 from geofish.study.forecast_recipe import ForecastRecipe
 from geofish.study.index_recipe import IndexRecipe
 from geofish.study.loading import load_recipe

@@ -9,7 +9,8 @@ import xarray as xr
 import geofish
 from geofish.core.buckets import Place
 from geofish.core.errors import listing
-from geofish.core.files import code_digest, digest, write_json
+from geofish.core.hashes import code_digest, digest
+from geofish.core.notes import write_json
 from geofish.cube.store import content_key
 from geofish.records.exporting import write_grid, write_table
 from geofish.records.sampling import sea_variable

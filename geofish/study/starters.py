@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from geofish.core.errors import StoreError
-from geofish.core.files import code_digest
+from geofish.core.hashes import code_digest
 from geofish.study.outputs import OutputFolder
 from geofish.study.runner import Results, run
 

@@ -10,7 +10,7 @@ import pytest
 import shapely
 
 import geofish as gf
-from geofish.core.files import remove_folder
+from geofish.core.writing import remove_folder
 from tests.faults.children import (
     FINISHED,
     KILLED,

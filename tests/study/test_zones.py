@@ -9,7 +9,7 @@ import xarray as xr
 from shapely import box
 
 import geofish as gf
-from geofish.core.files import input_stamp
+from geofish.core.hashes import input_stamp
 from geofish.study.checking import check_recipe
 from geofish.study.inspection import inspect_file
 from geofish.study.loading import load_recipe

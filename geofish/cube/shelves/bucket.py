@@ -16,7 +16,9 @@ from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from zarr.storage import FsspecStore
 
 from geofish.core.buckets import S3Path
-from geofish.core.files import MANIFEST, digest, files_in, read_json
+from geofish.core.files import MANIFEST, files_in
+from geofish.core.hashes import digest
+from geofish.core.notes import read_json
 from geofish.cube.blocks import Block
 from geofish.cube.shelves.lease import leased
 from geofish.sources.chunks import CompleteStore

@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from geofish.core.files import (
-    MANIFEST,
+from geofish.core.files import MANIFEST, files_in
+from geofish.core.hashes import output_stamp
+from geofish.core.notes import write_json
+from geofish.core.writing import (
     exclusive,
-    files_in,
     link_or_copy,
-    output_stamp,
     remove_folder,
     replace_folder,
     restore_folder,
-    write_json,
 )
 from geofish.cube.blocks import Block, checked_body
 from geofish.sources.chunks import zarr_store

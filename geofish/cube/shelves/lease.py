@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from geofish.core.buckets import S3Path
 from geofish.core.errors import GeofishError
-from geofish.core.files import busy_error
+from geofish.core.writing import busy_error
 
 LEASE_SECONDS = 30.0
 _RENEWALS_IN_A_LEASE = 10

@@ -11,10 +11,11 @@ import xarray as xr
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.errors import InputError, ServiceError, listing
-from geofish.core.files import atomic_file, code_digest, digest, remove_folder
 from geofish.core.grid import Box, describe_box
+from geofish.core.hashes import code_digest, digest
 from geofish.core.quantities import identify_quantity
 from geofish.core.steps import ONE_DAY, SECONDS, floor_time, format_time, shift_time, step_range
+from geofish.core.writing import atomic_file, remove_folder
 from geofish.sources.fields import open_source
 from geofish.sources.formats import NETCDF_LOCK
 from geofish.sources.options import FileOptions

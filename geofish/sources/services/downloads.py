@@ -10,15 +10,9 @@ import numpy as np
 
 from geofish.core.cache import cache_folder, in_turn, is_current
 from geofish.core.errors import InputError, without_secrets
-from geofish.core.files import (
-    digest,
-    file_sha256,
-    input_stamp,
-    read_note,
-    remove_folder,
-    replace_folder,
-    write_note,
-)
+from geofish.core.hashes import digest, file_sha256, input_stamp
+from geofish.core.notes import read_note, write_note
+from geofish.core.writing import remove_folder, replace_folder
 from geofish.sources.archives import unpacked
 from geofish.sources.formats import NETCDF_LOCK
 from geofish.sources.services.transfer import RefusedError, download

@@ -18,8 +18,8 @@ from geofish.core.axes import (
     wrap_longitudes,
 )
 from geofish.core.errors import InputError
-from geofish.core.files import digest, digest_of_arrays
 from geofish.core.grid import Box
+from geofish.core.hashes import digest, digest_of_arrays
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
 from geofish.spatial.weights import SLIVER, box_weights

@@ -19,7 +19,8 @@ from pyproj.exceptions import CRSError, ProjError
 
 from geofish.core.axes import wrap_longitudes
 from geofish.core.errors import InputError, listing, require_choice, suggestion
-from geofish.core.files import PathLike, atomic_file, existing_path, output_path
+from geofish.core.files import PathLike, existing_path, output_path
+from geofish.core.writing import atomic_file
 from geofish.spatial.zones.globe import polygons_of, tidy_shape
 
 # A path, a GeoDataFrame, a GeoSeries, one shape, or a mapping of names to shapes.
