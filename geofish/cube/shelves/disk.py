@@ -6,18 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from geofish.core.files import (
-    MANIFEST,
+from geofish.core.files import MANIFEST, files_in
+from geofish.core.hashes import output_stamp
+from geofish.core.notes import write_json
+from geofish.core.writing import (
     exclusive,
-    files_in,
     link_or_copy,
-    output_stamp,
     remove_folder,
     replace_folder,
     restore_folder,
-    write_json,
 )
-from geofish.cube.blocks import Block
+from geofish.cube.blocks import Block, checked_body
 from geofish.sources.chunks import zarr_store
 
 
@@ -52,6 +51,10 @@ class OnDisk:
     def held(self) -> Iterator[None]:
         with exclusive(self.work / "lock", self.path):
             restore_folder(self.path, self.work / "old")
+            # After a power cut, a damaged block could take the place of stored steps.
+            for file in self.waiting():
+                if checked_body(file.read_bytes()) is None:
+                    file.unlink()
             try:
                 yield
             except Exception:
