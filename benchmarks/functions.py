@@ -96,7 +96,7 @@ CALLS = {
     "ensemble_change": lambda w: [w.maps],
     "period_means": lambda w: [
         w.maps["prediction"],
-        {"first": {"start": 1920, "end": 1920}},
+        {"first": 1920},
     ],
     "composites": lambda w: [w.maps["prediction"], w.index, 0.1],
     "suitability": lambda w: [w.habitats["hsi"], w.cube],

@@ -1,4 +1,4 @@
-"""On simulated oceans: the error of a projected shift, and how often its interval holds the truth."""
+"""On simulated oceans: a projected shift's error, and how often its interval holds the truth."""
 
 import numpy as np
 

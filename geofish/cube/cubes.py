@@ -1,7 +1,11 @@
 """`open_cube` and `write_cube`."""
 
+import uuid
+from typing import Any
+
 import numpy as np
 import xarray as xr
+from dask.base import is_dask_collection
 from dask.tokenize import tokenize
 
 from geofish.core.axes import DIMENSION_ORDER, coordinate
@@ -16,6 +20,9 @@ from geofish.core.units import normalise_unit
 from geofish.cube.blocks import Block, Identity, chunk_shape, map_last
 from geofish.cube.store import is_store, open_store, require_replaceable, write_store, writing
 from geofish.sources.fields import list_fields, open_field
+
+# The first layers of a graph: geofish's own readers, and arrays in memory.
+_NAMED_BY_CONTENT = ("original-field-", "original-unread-", "original-store-", "array-", "xarray-")
 
 
 def open_cube(path: PathLike) -> xr.Dataset:
@@ -40,8 +47,8 @@ def open_cube(path: PathLike) -> xr.Dataset:
 def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.Dataset:
     """Store a tidy Dataset as zarr, and give it back opened from there.
 
-    The write is atomic, and resumes if it was killed and is called again with the same data.
-    `path` may be `s3://BUCKET/NAME`.
+    The write is atomic. Called again after a kill, it resumes if the data are in memory or were
+    opened by geofish. `path` may be `s3://BUCKET/NAME`.
 
     Parameters
     ----------
@@ -56,12 +63,9 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
         stored = open_store(store) if append and manifest else None
         cube = _tidy(cube, stored)
         whole = cube if stored is None else _extended(stored, cube, store)
-        # dask's name for data from a file need not change with the file. So keys made from it
-        # serve to resume a write, but never to pass over what an earlier, finished one stored.
+        # These keys serve to resume a write, never to pass over what a finished one stored.
         generation = digest(manifest)
-        identities = {
-            str(name): _constant(tokenize(v.data, generation)) for name, v in whole.items()
-        }
+        identities = {str(name): _identity(v.data, generation) for name, v in whole.items()}
 
         def unchanged(block: Block) -> bool:
             return stored is not None and _is_untouched(block, stored, cube, whole)
@@ -70,7 +74,11 @@ def write_cube(cube: xr.Dataset, path: PathLike, *, append: bool = False) -> xr.
     return open_store(store)
 
 
-def _constant(token: str) -> Identity:
+def _identity(data: Any, generation: str) -> Identity:
+    """dask's name for what others read need not change with their files, so that starts anew."""
+    layers = data.dask.dependencies if is_dask_collection(data) else {}
+    is_known = all(needs or name.startswith(_NAMED_BY_CONTENT) for name, needs in layers.items())
+    token = tokenize(data, generation) if is_known else uuid.uuid4().hex
     return lambda labels: token
 
 

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from geofish.core.axes import km_to_chord, unit_vectors, wrap_longitudes
 from geofish.core.errors import InputError, require_choice, require_type
 from geofish.core.grid import Grid
+from geofish.core.period import CUBE_STEPS
 from geofish.core.steps import CYCLES, floor_time
 from geofish.records.aggregating import cells_holding
 from geofish.records.checks import INLAND_KM
@@ -20,7 +21,6 @@ from geofish.spatial.coast import is_inland
 
 BACKGROUND = "is_background"
 MOST_POINTS = 5_000_000
-_STEPS = ("day", "month", "quarter", "year")
 _DATING = ("time", "time_end", "year", *CYCLES, "day")
 _DRAWN_AT_ONCE, _MOST_ROUNDS = 500_000, 60
 # Which of these longitudes and latitudes may be used.
@@ -168,7 +168,7 @@ def _points(records: pd.DataFrame) -> np.ndarray:
 
 def _steps(records: pd.DataFrame, step: str | None) -> np.ndarray:
     """The start of each record's step, in seconds."""
-    require_choice("step", step or _STEPS[0], _STEPS)
+    require_choice("step", step or CUBE_STEPS[0], CUBE_STEPS)
     if step is None or not set(_DATING) & set(records):
         return np.zeros(len(records), np.int64)
     return floor_time(record_spans(records).starts, step).astype("M8[s]").astype(np.int64)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, eye_array, vstack
 
 from geofish.core.axes import Cells, horizontal_cells
 from geofish.core.errors import InputError, listing, suggestion
+from geofish.core.period import Period
 from geofish.core.steps import (
     CYCLES,
     ONE_SECOND,
@@ -95,6 +96,11 @@ def sum_over_grid(
     rows, columns = (weights[row] for weights, row in (places.lat, places.lon))
     rows, columns = (rows, columns) if by_area else (rows.sign(), columns.sign())
     return (rows.T @ columns.multiply(amounts[:, None])).toarray()
+
+
+def is_in_period(records: pd.DataFrame, period: Period) -> np.ndarray:
+    starts, ends = record_spans(records)
+    return (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
 
 
 def record_spans(records: pd.DataFrame) -> Spans:

@@ -324,10 +324,8 @@ def _prediction(study: Study, summary: Summary) -> list[Row]:
             PREDICTION,
             "Novel environments",
             "A prediction is novel if a feature is outside its range in training, or if the "
-            "ocean's "
-            "features lie farther from their mean than any training record's (ExDet). It is not "
-            f"masked, but hatched; a mean is hatched from {HATCHED_FROM:.0%} of its steps. The "
-            "share of the "
-            f"area and steps that is novel: {'; '.join(outside)}.",
+            "ocean's features lie farther from their mean than any training record's (ExDet). It "
+            f"is not masked, but hatched; a mean is hatched from {HATCHED_FROM:.0%} of its steps. "
+            f"The share of the area and steps that is novel: {'; '.join(outside)}.",
         ),
     ]

@@ -7,7 +7,7 @@ from geofish.core.period import Period
 from geofish.records.combining import combine_records
 from geofish.records.exporting import write_table
 from geofish.records.ledger import drop_rows
-from geofish.records.placing import is_dated, record_spans
+from geofish.records.placing import is_dated, is_in_period
 from geofish.records.reading import read_records
 from geofish.study.index_recipe import IndexRecipe
 from geofish.study.outputs import OutputFolder
@@ -21,8 +21,7 @@ def plan_index(recipe: IndexRecipe) -> IndexDesign:
     if "on_land" in records and not recipe.simulated:
         records = drop_rows(records, records["on_land"].eq(True), "on land")
     if recipe.period and is_dated(records):
-        period, (starts, ends) = Period(**recipe.period.keys()), record_spans(records)
-        is_inside = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
+        is_inside = is_in_period(records, Period(**recipe.period.keys()))
         records = drop_rows(records, ~is_inside, "outside the period")
     records.attrs["simulated"] = recipe.simulated
     grid = recipe.grid.value() if recipe.grid else None

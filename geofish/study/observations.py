@@ -20,6 +20,7 @@ from geofish.records.ledger import describe_dropped, drop_rows, quietly
 from geofish.records.placing import (
     describe_dates,
     is_dated,
+    is_in_period,
     numbers_in,
     place_records,
     record_spans,
@@ -98,7 +99,7 @@ def _with_presence_only(records: pd.DataFrame, recipe: Recipe, zones: Any) -> pd
 def _apart(records: pd.DataFrame, period: Period) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A record astride the period's edge is in neither part."""
     starts, ends = record_spans(records)
-    is_inside = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
+    is_inside = is_in_period(records, period)
     touches = is_inside | ((starts < period.stop) & (ends > period.start))
     if not is_dated(records) or touches.all() or not is_inside.any():
         raise InputError(
@@ -115,8 +116,7 @@ def _prepared(records: pd.DataFrame, recipe: Recipe, as_climatology: bool) -> pd
     if as_climatology and is_dated(records) and recipe.target in ("catch", "effort", "presence"):
         raise InputError(
             f"In a climatology, {recipe.target} would grow with the number of years that a cell "
-            "was "
-            "fished. Use a target that is a mean, such as cpue, or `aggregate` year by year."
+            "was fished. Use a target that is a mean, such as cpue, or `aggregate` year by year."
         )
     if wanted.aggregate or wanted.climatology:
         least: Any = {"min_effort": wanted.min_effort, "min_records": wanted.min_records}
@@ -212,9 +212,7 @@ def _in_study(records: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     lon, lat, dates = records["lon"], records["lat"], describe_dates(records)
     extent = describe_box(lon.min(), lon.max(), lat.min(), lat.max())
     if is_dated(records):
-        starts, ends = record_spans(records)
-        is_in_period = (starts >= period.start) & (starts < period.stop) & (ends <= period.stop)
-        records = drop_rows(records, ~is_in_period, "outside the period")
+        records = drop_rows(records, ~is_in_period(records, period), "outside the period")
     if len(records):
         places = place_records(records, empty_map(grid))
         is_outside = places.inside < MIN_INSIDE

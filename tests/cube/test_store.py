@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr
 
 import geofish as gf
 from geofish.cube import blocks
@@ -199,6 +200,20 @@ def test_a_killed_write_resumes(path, tmp_path, monkeypatch):
 
     xr.testing.assert_equal(stored, cube)
     assert len(written) == 3
+
+
+def test_a_source_edited_after_a_failed_write_is_not_mixed_with_its_old_values(
+    path, tmp_path, monkeypatch
+):
+    source = tmp_path / "source.zarr"
+    cube_of(np.zeros(24)).chunk(time=12).to_zarr(source, consolidated=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("geofish.cube.store._write_skeleton", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            gf.write_cube(xr.open_zarr(source, consolidated=False), path)
+    zarr.open_array(source / "sst")[:] = 7
+
+    assert (gf.write_cube(xr.open_zarr(source, consolidated=False), path)["sst"] == 7).all()
 
 
 def test_a_kill_between_the_two_last_moves_loses_nothing(path, monkeypatch):
