@@ -82,5 +82,5 @@ $(CONDA)/.installed: pyproject.toml constraints.txt
 .venv-peers/bin/.installed:
 	rm -rf .venv-peers
 	micromamba create --yes --quiet --prefix ./.venv-peers --override-channels --channel conda-forge pip cdo xesmf netcdf4 dask zarr
-	$(call install,.venv-peers/bin) pygam xgboost-cpu
+	$(call install,.venv-peers/bin) pygam xgboost-cpu scikit-learn
 	touch $@
