@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from dask.task_spec import DataNode, Task
+from dask.task_spec import Task
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from geofish.core import cluster, progress
+from geofish.core.tasks import shared
 
 
 def in_parallel(
@@ -37,7 +38,7 @@ def in_parallel(
 def _on_cluster(work: Callable[..., Any], jobs: Sequence[tuple], description: str) -> list[Any]:
     """`work` holds the rows, and goes to each worker once."""
     name = uuid.uuid4().hex
-    carried = DataNode(f"work-{name}", work)
+    carried = shared(f"work-{name}", work)
     tasks = [
         Task((f"job-{name}", number), partial(_on_one_thread, job), carried.ref())
         for number, job in enumerate(jobs)
