@@ -4,6 +4,7 @@ Exits with an error if an answer differs from a peer's by more than its row allo
 """
 
 import argparse
+import logging
 import re
 import sys
 import tempfile
@@ -52,6 +53,7 @@ def main():
     parser.add_argument("tables", nargs="*", default=["targets"], choices=[*GROUPS, *TABLES])
     names = [name for own in parser.parse_args().tables for name in GROUPS.get(own, [own])]
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     wrong = []
     for name in names:
         rows = []

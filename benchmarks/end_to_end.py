@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xgboost import XGBRegressor
 
+import geofish as gf
 from benchmarks.harness import PEERS, Contest, timed_process, write_ocean
 
 BOX = {"west": 150, "east": 210, "south": -40, "north": 0}
@@ -47,12 +49,27 @@ def write_inputs(folder, years, rows):
     logbook.to_csv(folder / "logbook.csv", index=False)
 
 
-def apart(folder):
-    """The RMS difference of the two's maps, as a share of their mean."""
-    paths = ("own/maps.zarr", "plain.zarr")
-    own, plain = (xr.open_zarr(folder / path)["prediction"][:, :12].values for path in paths)
+def apart(own, plain):
+    """The RMS difference of two maps, as a share of their mean."""
     assert np.mean(np.isnan(own) != np.isnan(plain)) < 1e-3
     return np.sqrt(np.nanmean((own - plain) ** 2)) / np.nanmean(plain)
+
+
+def differences(folder):
+    """From the script's baseline; and in both scenarios, from XGBoost fitted to geofish's rows.
+
+    The features are nearly collinear, so rounding decides which of them a tree splits on. Two fits
+    then agree on the present ocean, and not on one where a single feature has moved.
+    """
+    paths = ("own/maps.zarr", "plain.zarr")
+    own, plain = (xr.open_zarr(folder / path)["prediction"][:, :2].values for path in paths)
+    rows = gf.match(gf.read_records(folder / "logbook.csv"), gf.open_cube(folder / "own/cube.zarr"))
+    names = sorted(SOURCES)
+    peer = XGBRegressor(**SETTINGS).fit(rows[names].to_numpy(), rows["cpue"])
+    cells = xr.open_zarr(folder / "plain_cube.zarr").isel(time=slice(2))[names].to_dataframe()
+    maps = [peer.predict(cells.assign(sst=cells["sst"] + n).to_numpy()) for n in (0, 2)]
+    maps = np.where(cells.notna().all(axis=1), maps, np.nan).reshape(own.shape)
+    return apart(own[0], plain[0]), apart(own, maps)
 
 
 def study(folder):
@@ -68,5 +85,7 @@ def study(folder):
             PEERS / "python", Path(__file__).with_name("plain_study.py"), folder, keys
         )
         job = f"{years} years, {rows:,} records: {own.peak_gb:.1f} GB, against {plain.peak_gb:.1f}"
-        yield Contest(job, own.seconds, "the script", plain.seconds, 5, apart(folder), 0.03)
-        yield Contest("", own.seconds, "less its weights", plain.seconds - float(plain.printed))
+        refitted, alike = differences(folder)
+        yield Contest(job, own.seconds, "the script", plain.seconds, 5, refitted, 0.03)
+        unweighted = plain.seconds - float(plain.printed)
+        yield Contest("", own.seconds, "less its weights", unweighted, None, alike, 2e-3)

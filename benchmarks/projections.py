@@ -1,6 +1,7 @@
 """What a further scenario costs beside one prediction."""
 
 from functools import partial
+from itertools import product
 
 import dask
 import dask.array as da
@@ -59,13 +60,13 @@ def projected(model, cube, changes, names, count):
     computed(gf.project(model, cube, scenarios)[names].values())
 
 
-def in_turns(jobs, rounds=4):
+def in_turns(jobs, rounds=3):
     """Each job's least time. They take turns, as a machine's speed drifts."""
     return np.min([[best(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
 def scenario_costs(folder):
-    cube = simulated_cube(folder / "cube.zarr", 2)
+    year = simulated_cube(folder / "cube.zarr", 12)
     coarse = gf.Grid(*GRID.box, 1)
     trend = xr.DataArray(np.full(coarse.shape, 0.3), {"lat": coarse.lat, "lon": coarse.lon})
     trend.attrs["units"] = "degC/decade"
@@ -75,7 +76,8 @@ def scenario_costs(folder):
     ]
     cases = [(kind, ["prediction"]) for kind in kinds]
     cases.append((kinds[0], ["prediction", "change", "extrapolated", "blame"]))
-    for learner in ("xgboost", "random_forest", "gam"):
+    for learner, months in (("random_forest", 2), *product(("xgboost", "gam"), (2, 12))):
+        cube = year.isel(time=slice(months))
         model = fitted(cube, learner)
         jobs = [
             partial(projected, model, cube, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
@@ -83,4 +85,4 @@ def scenario_costs(folder):
         one, *times = in_turns([lambda m=model: computed([gf.predict(m, cube)]), *jobs])
         costs = np.subtract(times[1::2], times[::2]) / SCENARIOS
         shares = {kind: f"{own / one:.2f}" for kind, own in zip(KINDS, costs, strict=True)}
-        yield {"Model": f"`{learner}`", "One prediction": f"{one:.2f} s"} | shares
+        yield {"Model": f"`{learner}`", "Months": months, "One prediction": f"{one:.2f} s"} | shares

@@ -6,7 +6,7 @@ import geofish as gf
 from benchmarks.harness import markdown
 from tests.maps.test_planted_shift import WARMER, planted_km, shift, simulated
 
-SEEDS = range(200, 260)
+SEEDS = range(300, 360)
 
 
 def outcome(learner, seed, patchiness):

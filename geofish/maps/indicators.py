@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
+from scipy.special import ncfdtri
 
 from geofish.core import progress
 from geofish.core.axes import (
@@ -26,6 +26,8 @@ GROUPINGS = ("step", "year", "period")
 # The edges of the range have this share of the amount beyond each.
 EDGE_SHARE = 0.05
 LEVEL = 0.95
+# A bootstrap cannot see a model's bias. Intervals allow for one of this many standard deviations.
+_ALLOWED_BIAS = 1
 # A year with fewer mapped days than this share of the fullest year's would show its season.
 _WHOLE_YEAR = 0.9
 _LEAST_ISLAND_KM2 = 10
@@ -300,11 +302,15 @@ def _spread(amounts: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[
 
 
 def _margin(name: str, value: np.ndarray, replicates: np.ndarray) -> np.ndarray:
-    """Student's t times the replicates' spread, which a few dozen give better than quantiles."""
+    """From the replicates' spread, which a few dozen give better than quantiles.
+
+    A biased error over that spread is a noncentral t, whose square is a noncentral F.
+    """
     if name == "novel_share":
         return value * np.nan
     apart = wrap_longitudes(replicates - value, -180) if name in _LONGITUDES else replicates
-    return stdtrit(len(replicates) - 1, (1 + LEVEL) / 2) * apart.std(axis=0, ddof=1)
+    factor = np.sqrt(ncfdtri(1, len(replicates) - 1, _ALLOWED_BIAS**2, LEVEL))
+    return factor * apart.std(axis=0, ddof=1)
 
 
 def _ends(values: dict[str, np.ndarray], margin: np.ndarray) -> dict[str, np.ndarray]:

@@ -235,6 +235,7 @@ def _exdet(
     departures = np.empty((len(columns), _TILE))
     pull, squared, most, culprit = np.empty((4, _TILE))
     outside, worst, stray = np.empty((3, _TILE), np.float32)
+    # Each loop over rows reads before it chooses, and indexes by `row` alone, so it is vectorised.
     for start in range(0, count, _TILE):
         size = min(_TILE, count - start)
         outside[:], worst[:], stray[:], squared[:], most[:], culprit[:] = 0, 0, -1, 0, 0, 0
@@ -244,26 +245,29 @@ def _exdet(
             for row in range(size):
                 beyond = min(min(own[row] - low, high - own[row]), np.float32(0)) * scale
                 outside[row] += beyond
-                stray[row] = feature if beyond < worst[row] else stray[row]
-                worst[row] = min(worst[row], beyond)
+                blamed, least = stray[row], worst[row]
+                stray[row] = np.float32(feature) if beyond < least else blamed
+                worst[row] = min(least, beyond)
         for j in range(len(columns)):
-            own = values[columns[j], start : start + size]
+            own, mean, departure = values[columns[j], start:][:size], centre[j], departures[j]
             for row in range(size):
-                departures[j, row] = own[row] - centre[j]
+                departure[row] = own[row] - mean
         for j in range(len(columns)):
             pull[:] = 0
             for k in range(len(columns)):
+                weight, departure = inverse[j, k], departures[k]
                 for row in range(size):
-                    pull[row] += inverse[j, k] * departures[k, row]
+                    pull[row] += weight * departure[row]
             share = 1 / inverse[j, j] if inverse[j, j] > 0 else 0.0
+            departure, column = departures[j], float(columns[j])
             for row in range(size):
-                squared[row] += pull[row] * departures[j, row]
-                part = pull[row] ** 2 * share
-                culprit[row] = columns[j] if part > most[row] else culprit[row]
-                most[row] = max(most[row], part)
+                squared[row] += pull[row] * departure[row]
+                part, largest, earlier = pull[row] * pull[row] * share, most[row], culprit[row]
+                culprit[row] = column if part > largest else earlier
+                most[row] = max(largest, part)
+        measures, blames = result[start : start + size], blame[start : start + size]
         for row in range(size):
-            is_outside = outside[row] < 0
-            result[start + row] = outside[row] if is_outside else squared[row]
-            new = culprit[row] if squared[row] > _SLACK else -1
-            blame[start + row] = stray[row] if is_outside else new
+            beyond, distance, blamed, new = outside[row], squared[row], stray[row], culprit[row]
+            measures[row] = beyond if beyond < 0 else distance
+            blames[row] = blamed if beyond < 0 else new if distance > _SLACK else -1
     return result, blame

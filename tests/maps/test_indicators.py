@@ -119,8 +119,10 @@ def test_an_interval_is_of_the_cells_that_the_maps_were_masked_to():
 
     table = gf.indicators(maps.where(maps["lon"] < 10), threshold=1, replicates=spread)
 
-    # Student's t with two degrees of freedom, times a deviation of 1.
-    assert table.query("indicator == 'mean'")["high"].tolist() == pytest.approx([6.303] * 2, 1e-3)
+    # The replicates deviate by 1. So many deviations of three draws hold 95% of biased errors.
+    error, *others = np.random.default_rng(0).normal(size=(4, 400_000))
+    high = 2 + np.quantile(np.abs(error + 1) / np.std(others, axis=0, ddof=1), 0.95)
+    assert table.query("indicator == 'mean'")["high"].tolist() == pytest.approx([high] * 2, 0.01)
     wide = gf.indicators(maps, threshold=2, replicates=spread).query("indicator == 'suitable_km2'")
     assert wide[["low", "high"]].iloc[0].tolist() == pytest.approx([0, band(-10, 10, 20)], 1e-5)
 

@@ -41,8 +41,8 @@ def _uncertainty(study: Study) -> str:
         parts.append(
             f"The selected model was fitted again {len(replicates)} times, with its features and "
             f"settings, to the training records' {replicates[0].training['resampled']} drawn with "
-            "replacement. An indicator's interval is its value ± Student's t times its standard "
-            "deviation among those. It leaves out the choice of model, its bias, and the errors "
-            "of the ocean data and of the scenario."
+            "replacement. An indicator's interval comes from its standard deviation among those, "
+            "and allows for a bias of the model as large as that. It leaves out a larger bias, "
+            "the choice of model, and the errors of the ocean data and of the scenario."
         )
     return sentences(*parts) or "The maps have no measure of their own; see the held-out errors."

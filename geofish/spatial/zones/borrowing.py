@@ -41,18 +41,17 @@ def with_nearest_sea(
     `is_sea` is flat, and from a few steps. `ever_valid` reads all steps, for rows and columns.
     """
     shares, reached = coverage.shares, np.zeros(len(coverage.names))
-    if doubtful := np.flatnonzero(shares @ is_sea.astype(np.float64) == 0).tolist():
-        around = np.concatenate(
-            [shares[doubtful].indices, *(cells_in_reach(coverage, zone, km) for zone in doubtful)]
-        )
+    doubtful = np.flatnonzero(shares @ is_sea.astype(np.float64) == 0).tolist()
+    in_reach = {zone: cells_in_reach(coverage, zone, km) for zone in doubtful}
+    if doubtful:
+        around = np.concatenate([shares[doubtful].indices, *in_reach.values()])
         is_sea[around] = ever_valid(*np.divmod(around, coverage.cells.shape[1]))
     stranded = np.flatnonzero(shares @ is_sea.astype(np.float64) == 0).tolist()
     own = shares.tocoo()
     rows, cells, values = [own.row], [own.col], [own.data]
     for zone in stranded:
-        near = cells_in_reach(coverage, zone, km)
-        near = near[is_sea[near]]
-        distances = _distances_km(coverage, zone, near)
+        near = in_reach[zone][is_sea[in_reach[zone]]]
+        distances = _distances_km(coverage, zone, near) if len(near) else near
         if np.any(distances <= km):
             size = np.sqrt(coverage.cells.areas(near))
             is_taken = distances <= np.minimum(distances.min() + _AS_NEAR * size, km)

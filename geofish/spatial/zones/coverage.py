@@ -22,7 +22,7 @@ from geofish.core.grid import Box
 from geofish.core.hashes import digest, digest_of_arrays
 from geofish.spatial.mesh import Mesh
 from geofish.spatial.regridding import describe_cells, plane_of
-from geofish.spatial.weights import SLIVER, box_weights
+from geofish.spatial.weights import SLIVER
 from geofish.spatial.zones.globe import Shape, extent, repaired, turned_into
 from geofish.spatial.zones.reading import DEGREES, ZonesLike, read_zones
 
@@ -59,8 +59,11 @@ class RectangularCells:
         return shapely.box(west, south, east, north)
 
     def touching(self, box: Box) -> np.ndarray:
-        rows, columns = box_weights(self.lat, self.lon, box)
-        return (rows.indices[:, None].astype(np.int64) * self.shape[1] + columns.indices).ravel()
+        (south, north), (west, east) = self._edges
+        rows = np.flatnonzero((north > box.south) & (south < box.north))
+        start = wrap_longitudes(west, box.west)
+        columns = np.flatnonzero((start < box.east) | (start + east - west > box.west + 360))
+        return (rows[:, None] * self.shape[1] + columns).ravel()
 
     def covered_by(self, zones: list[Shape]) -> list[tuple[np.ndarray, np.ndarray]]:
         """exactextract takes even grids only, so it gets the shapes in units of cells."""
@@ -71,15 +74,12 @@ class RectangularCells:
         finest = min(np.diff(x_edges).min(), np.diff(y_edges).min())
         is_even = all(np.ptp(np.diff(edges)) < 1e-6 * finest for edges in (x_edges, y_edges))
 
-        def in_cells(zone: Shape) -> Shape:
-            shape = shapely.MultiPolygon(turned_into(zone, x_edges[0], x_edges[-1]))
-            return shapely.transform(
-                shape if is_even else shapely.segmentize(shape, finest / 100),
-                lambda x, y: (_place_among(x, x_edges), len(rows) - _place_among(y, y_edges)),
-                interleaved=False,
-            )
-
-        shapes = np.array([in_cells(zone) for zone in zones])
+        turned = [shapely.MultiPolygon(turned_into(zone, *x_edges[[0, -1]])) for zone in zones]
+        shapes = shapely.transform(
+            turned if is_even else shapely.segmentize(turned, finest / 100),
+            lambda x, y: (_place_among(x, x_edges), len(rows) - _place_among(y, y_edges)),
+            interleaved=False,
+        )
         reaches = shapely.intersects(
             shapely.envelope(shapes), shapely.box(0, 0, len(columns), len(rows))
         )

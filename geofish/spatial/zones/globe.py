@@ -44,7 +44,8 @@ def tidy_shape(shapes: Any) -> Shape:
     polygons = polygons_of(shapes)
     west, _, east, _ = shapely.bounds(polygons).T
     is_plain = (west >= -180) & (east <= 180) & (east - west <= 180)
-    parts = [*polygons[is_plain], *polygons_of([_folded(each) for each in polygons[~is_plain]])]
+    folded = (part for each in polygons[~is_plain] for part in polygons_of(_folded(each)))
+    parts = [*polygons[is_plain], *folded]
     whole = shapely.MultiPolygon(parts)
     if not whole.is_valid:
         whole = shapely.MultiPolygon(list(polygons_of(shapely.union_all(repaired(parts)))))
