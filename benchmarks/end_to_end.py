@@ -14,8 +14,9 @@ import geofish as gf
 from benchmarks.harness import PEERS, Contest, timed_process, write_ocean
 
 BOX = {"west": 150, "east": 210, "south": -40, "north": 0}
-# The cells in a degree, as of GLORYS, ocean colour and ERA5. Their centres lie on whole degrees.
-SOURCES = {"sst": 12, "t50": 24, "t150": 4}
+# Three products of SST, which a scenario warms alike, and their cells in a degree: as of GLORYS,
+# MODIS and ERA5. The cells' centres lie on whole degrees.
+SOURCES = {"sst": 12, "fine": 24, "coarse": 4}
 SETTINGS = {"n_estimators": 300, "max_depth": 5, "learning_rate": 0.04, "subsample": 1.0}
 SETTINGS |= {"min_child_weight": 10}
 STUDY = """
@@ -56,20 +57,16 @@ def apart(own, plain):
 
 
 def differences(folder):
-    """From the script's baseline; and in both scenarios, from XGBoost fitted to geofish's rows.
-
-    The features are nearly collinear, so rounding decides which of them a tree splits on. Two fits
-    then agree on the present ocean, and not on one where a single feature has moved.
-    """
+    """From the script's maps, and from those of XGBoost fitted to the very rows of geofish."""
     paths = ("own/maps.zarr", "plain.zarr")
     own, plain = (xr.open_zarr(folder / path)["prediction"][:, :2].values for path in paths)
     rows = gf.match(gf.read_records(folder / "logbook.csv"), gf.open_cube(folder / "own/cube.zarr"))
-    names = sorted(SOURCES)
+    names = list(SOURCES)
     peer = XGBRegressor(**SETTINGS).fit(rows[names].to_numpy(), rows["cpue"])
     cells = xr.open_zarr(folder / "plain_cube.zarr").isel(time=slice(2))[names].to_dataframe()
-    maps = [peer.predict(cells.assign(sst=cells["sst"] + n).to_numpy()) for n in (0, 2)]
+    maps = [peer.predict(cells.to_numpy() + n) for n in (0, 2)]
     maps = np.where(cells.notna().all(axis=1), maps, np.nan).reshape(own.shape)
-    return apart(own[0], plain[0]), apart(own, maps)
+    return apart(own, plain), apart(own, maps)
 
 
 def study(folder):

@@ -47,7 +47,7 @@ def predicted(*blocks):
     return result
 
 
-scenarios = [cube, cube.assign(sst=cube["sst"] + 2)]
+scenarios = [cube, cube + 2]
 maps = [
     xr.apply_ufunc(predicted, *own[features].values(), dask="parallelized", output_dtypes=["f4"])
     for own in scenarios

@@ -55,6 +55,10 @@ def computed(maps):
     dask.compute([own.data.map_blocks(_corner, dtype=own.dtype) for own in maps])
 
 
+def predicted(model, cube):
+    computed([gf.predict(model, cube)])
+
+
 def projected(model, cube, changes, names, count):
     scenarios = {f"{n}": changes(n + 1) for n in range(count)}
     computed(gf.project(model, cube, scenarios)[names].values())
@@ -82,7 +86,7 @@ def scenario_costs(folder):
         jobs = [
             partial(projected, model, cube, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
         ]
-        one, *times = in_turns([lambda m=model: computed([gf.predict(m, cube)]), *jobs])
+        one, *times = in_turns([partial(predicted, model, cube), *jobs])
         costs = np.subtract(times[1::2], times[::2]) / SCENARIOS
         shares = {kind: f"{own / one:.2f}" for kind, own in zip(KINDS, costs, strict=True)}
         yield {"Model": f"`{learner}`", "Months": months, "One prediction": f"{one:.2f} s"} | shares

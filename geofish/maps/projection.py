@@ -111,14 +111,13 @@ def along_scenarios(maps: list[Any], names: Collection[str]) -> Any:
 def _with_blame(known: Known, layers: Layers) -> xr.Dataset:
     """In one pass, since gathering a block's cells costs as much as judging them."""
     model, classes = known.model, class_labels(known.model)
-    outputs = {"output": np.arange((len(model.shown_classes) or 1) + 1)}
+    outputs = {"output": np.arange((len(model.shown_classes) or 1) + 2)}
     both = on_cells(partial(_judged, known), layers, outputs, f"judged-{model.token}")
     both = both.drop_vars("output")
-    prediction = both.isel(output=slice(-1) if classes else 0)
+    prediction = both.isel(output=slice(-2) if classes else 0)
     if classes:
         prediction = prediction.rename(output="class").assign_coords(classes)
-    blame = both.isel(output=-1)
-    flags = blame.copy(data=blame.data.map_blocks(_is_blamed, meta=blame.data._meta))
+    flags, blame = both.isel(output=-2), both.isel(output=-1)
     return xr.Dataset(
         {
             "prediction": prediction.assign_attrs(prediction_attrs(model)),
@@ -126,7 +125,7 @@ def _with_blame(known: Known, layers: Layers) -> xr.Dataset:
                 long_name="1 where a feature, or their combination, is unlike any in training",
                 units="1",
             ),
-            "blame": blame.where(blame >= 0).assign_attrs(
+            "blame": blame.assign_attrs(
                 long_name="the feature that makes it extrapolated", **flags_of(model.feature_names)
             ),
         }
@@ -134,12 +133,9 @@ def _with_blame(known: Known, layers: Layers) -> xr.Dataset:
 
 
 def _judged(known: Known, matrix: np.ndarray) -> np.ndarray:
-    parts = np.atleast_2d(known.model.evaluate(matrix).T), known.blame(matrix)[None]
-    return np.concatenate(parts, dtype=np.float32).T
-
-
-def _is_blamed(blame: np.ndarray) -> np.ndarray:
-    return np.minimum(blame + 1, 1)
+    predictions, blame = np.atleast_2d(known.model.evaluate(matrix).T), known.blame(matrix)
+    marks = blame >= 0, np.where(blame < 0, np.nan, blame)
+    return np.vstack([predictions, *marks], dtype=np.float32).T
 
 
 def require_no_position(model: Model) -> None:
