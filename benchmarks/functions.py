@@ -117,7 +117,8 @@ CALLS = {
 
 def call(name, world):
     """Whatever is lazy in the result is computed, and dropped."""
-    result = getattr(gf, name)(*CALLS[name](world), **KEYWORDS.get(name, {}))
+    keywords = {"land": world.islands} if name == "coastal_zones" else KEYWORDS.get(name, {})
+    result = getattr(gf, name)(*CALLS[name](world), **keywords)
     if isinstance(result, xr.Dataset | xr.DataArray) and name not in ("build_cube", "write_cube"):
         fields = result.values() if isinstance(result, xr.Dataset) else [result]
         computed(field for field in fields if field.chunks)
