@@ -39,6 +39,7 @@ from geofish.cube.chunk_reader import ChunkReader
 from geofish.cube.shelves.choosing import Shelf, shelf_of
 
 FORMAT_VERSION = 1
+_OF_AN_ARRAY = re.compile(r"zarr\.json|c(/\d+)*|")
 # Fixed, so that times added later can never be rounded to the units of the first.
 TIME_ENCODING = {
     "units": "seconds since 1970-01-01",
@@ -114,22 +115,27 @@ def write_store(
 
 def require_replaceable(path: Place, kind: str) -> None:
     """Refuse a path that holds anything but a store of this kind, as geofish left it."""
-    if not (names := shelf_of(path).names()):
-        return
-    manifest = read_json(path / MANIFEST)
+    shelf, manifest = shelf_of(path), read_json(path / MANIFEST)
     if manifest.get("kind") != kind:
+        if not shelf.names():
+            return
         raise StoreError(
             f"{path} exists, and is not a {kind} store that geofish wrote. "
             "Move it away, or choose another place."
         )
     _require_known_format(manifest, path)
-    if foreign := sorted(
-        set(names) - {*manifest["arrays"], MANIFEST, "zarr.json", *BROWSER_LITTER}
-    ):
+    if foreign := sorted(file for file in shelf.files() if _is_foreign(file, manifest["arrays"])):
         raise StoreError(
             f"{path} holds {listing(foreign)}, which geofish did not write and would be lost. "
             "Move that out of the store, or choose another place."
         )
+
+
+def _is_foreign(file: str, arrays: list[str]) -> bool:
+    array, _, within = file.partition("/")
+    if file in (MANIFEST, "zarr.json") or file.rpartition("/")[2] in BROWSER_LITTER:
+        return False
+    return array not in arrays or not _OF_AN_ARRAY.fullmatch(within)
 
 
 def is_store(path: Place) -> bool:

@@ -27,6 +27,8 @@ CACHE_BYTES = 64_000_000
 MOST_INTERLEAVED_BANDS = 256
 _LAYOUT = {"driver": "GTiff", "interleave": "band", "tiled": True, "bigtiff": "if_safer"}
 _TAGS = ("long_name", "levels", "scale", "method", "flag_meanings")
+# Coordinates that become tags, unless the bands run along them.
+_SINGLES = ("base", "scenario")
 
 
 class _BandWriter:
@@ -70,9 +72,10 @@ def write_geotiff(maps: xr.DataArray, path: Path, tags: dict[str, str]) -> None:
                 progress.compute("Predicting", da.store(bands, writer, compute=False))
                 raster.descriptions = labels
                 raster.units = [maps.attrs.get("units", "")] * len(labels)
-                base = {"base": maps["base"].values.tolist()} if "base" in maps.coords else {}
+                single = {n: maps[n].values.tolist() for n in _SINGLES if n in maps.coords}
+                single = {n: own for n, own in single.items() if n not in maps.dims}
                 raster.update_tags(
-                    **{k: v for k, v in maps.attrs.items() if k in _TAGS}, **base, **tags
+                    **{k: v for k, v in maps.attrs.items() if k in _TAGS}, **single, **tags
                 )
                 raster.build_overviews([2**n for n in range(1, halvings + 1)], Resampling.average)
             layout = {**_LAYOUT, "copy_src_overviews": True}

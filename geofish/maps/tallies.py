@@ -74,9 +74,11 @@ def tallied(values: Any, reference: Any, novel: Any, threshold: float, plane: Pl
     function = partial(_of_block, float(np.float32(threshold)), size)
     meta = np.empty((0,) * values.ndim)
     carried = dask.delayed(plane, traverse=False)
-    return da.map_blocks(
+    sums = da.map_blocks(
         function, carried, *arrays, chunks=(*chunks[:-2], (2,), (size,)), meta=meta
     )
+    # Else dask would finish one scenario first, and hold the whole reference for the next.
+    return sums.rechunk({axis: -1 for axis, n in enumerate(reference.shape[:-2]) if n == 1})
 
 
 def _split(length: int, most: int) -> list[int]:

@@ -57,7 +57,7 @@ def with_intervals(model: Model, prediction: Any, level: float = USUAL_LEVEL) ->
 def _end(
     bands: Bands, floor: float | None, exposure: float, side: int, block: np.ndarray
 ) -> np.ndarray:
-    return (bands.around(block * exposure, floor)[side] / exposure).astype(np.float32)
+    return (bands.end(block * exposure, floor, side) / exposure).astype(np.float32)
 
 
 def uncertainty(

@@ -75,7 +75,9 @@ def summarise(study: Study) -> Summary:
     fields = [maps["prediction"], maps["extrapolated"], *(_maps_of(study, name) for name in others)]
     windows = [_windows(study, field) for field in fields]
     planes = {name: field for name, field in variables.items() if "lat" in field.dims}
-    whole = _trust(maps) | {("mean", name): field for name, field in planes.items()}
+    whole: dict[Any, xr.DataArray] = {name: maps[name] for name in _OF_TRUST if name in maps}
+    whole |= {("mean", name): field for name, field in planes.items()}
+    whole["blame"] = _is_blamed(maps["blame"])
     windows += [{WHOLE: np.ones(_steps(field).size, bool)} for field in whole.values()]
     bands = np.diff(np.sin(np.radians(study.grid.lat_edges)))
     computed, fished, series = progress.compute(
@@ -90,8 +92,9 @@ def summarise(study: Study) -> Summary:
     on_map, training = np.isfinite(prediction[WHOLE][0]), rows_in(comparison, "train")
     by_model = {comparison.selected: prediction, **dict(zip(others, rest, strict=False))}
     means = {key: own[WHOLE] for key, own in zip(whole, rest[len(others) :], strict=True)}
+    mapped_share = computed[1][1][:, 0]
     return Summary(
-        blame=np.array([means[number] for number in range(len(model.features))]),
+        blame=means["blame"] / np.where(np.isfinite(extrapolated[WHOLE]), mapped_share, np.nan),
         trust={name: means[name] for name in _OF_TRUST if name in means},
         prediction=prediction,
         extrapolated=extrapolated,
@@ -123,11 +126,9 @@ def _maps_of(study: Study, name: str) -> xr.DataArray:
     return top_class(projected(study.comparison.models[name], cubes)["prediction"])
 
 
-def _trust(maps: xr.Dataset) -> dict[Any, xr.DataArray]:
-    """The maps of trust that there are, and by each feature's number, where it is to blame."""
-    found: dict[Any, xr.DataArray] = {name: maps[name] for name in _OF_TRUST if name in maps}
-    numbers = maps["blame"].attrs["flag_values"]
-    return found | {number: (maps["blame"] == number) * maps["extrapolated"] for number in numbers}
+def _is_blamed(blame: xr.DataArray) -> xr.DataArray:
+    """All features in one array. For one at a time, dask would hold the whole period."""
+    return xr.DataArray(blame.attrs["flag_values"], dims="feature") == blame
 
 
 def _steps(field: xr.DataArray) -> np.ndarray:

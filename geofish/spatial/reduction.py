@@ -63,15 +63,17 @@ def weighted_mean(
     array, weights = _cut_to_weights(array, weights)
     array, bands = _plan_blocks(array, weights)
     parts = [(axis, m.shape, m.indptr, m.indices, m.data) for axis, m in weights.items()]
-    name = f"weighted-{result}-{tokenize(array.name, parts, min_valid)}"
+    # A mean and a fraction that are computed together share the parts that they are merged from.
+    token = tokenize(array.name, parts)
+    name = f"weighted-{result}-{tokenize(token, min_valid)}"
     chunks = tuple(
         tuple(band.size for band in bands[axis]) if axis in bands else sizes
         for axis, sizes in enumerate(array.chunks)
     )
-    tasks = _share_rows(bands, name, prod(map(len, chunks)))
+    tasks = _share_rows(bands, token, prod(map(len, chunks)))
     for index in product(*(range(len(sizes)) for sizes in chunks)):
         touching = {axis: bands[axis][index[axis]] for axis in bands}
-        tasks += _block_tasks((name, *index), array.name, touching, min_valid, result)
+        tasks += _block_tasks((name, *index), token, array.name, touching, min_valid, result)
     return array_of_tasks(name, tasks, chunks, [array])
 
 
@@ -153,7 +155,7 @@ def _share_rows(bands: dict[int, list[_Band]], name: str, blocks: int) -> list[T
 
 
 def _block_tasks(
-    key: tuple, source: str, bands: dict[int, _Band], min_valid: float, result: Result
+    key: tuple, token: str, source: str, bands: dict[int, _Band], min_valid: float, result: Result
 ) -> list[Task]:
     inputs = []
     for touched in product(*(band.by_chunk for band in bands.values())):
@@ -167,7 +169,7 @@ def _block_tasks(
     tasks: list[Task] = []
 
     def add(*call: Any) -> TaskRef:
-        tasks.append(Task((f"part-{key[0]}", *key[1:], len(tasks)), *call))
+        tasks.append(Task((f"part-{token}", *key[1:], len(tasks)), *call))
         return TaskRef(tasks[-1].key)
 
     # In pairs, few parts wait at a time. Behind one running sum, they would queue up.

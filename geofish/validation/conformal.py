@@ -21,11 +21,11 @@ class Bands(NamedTuple):
     above: np.ndarray
 
     def around(self, predicted: np.ndarray, floor: float | None) -> tuple[np.ndarray, np.ndarray]:
-        low, high = (
-            predicted + np.interp(predicted, self.predicted, side)
-            for side in (self.below, self.above)
-        )
-        return (low, high) if floor is None else (np.maximum(low, floor), np.maximum(high, floor))
+        return self.end(predicted, floor, 0), self.end(predicted, floor, 1)
+
+    def end(self, predicted: np.ndarray, floor: float | None, side: int) -> np.ndarray:
+        end = predicted + np.interp(predicted, self.predicted, (self.below, self.above)[side])
+        return end if floor is None else np.maximum(end, floor)
 
 
 def fewest_errors(level: float) -> int:

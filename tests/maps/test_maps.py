@@ -247,6 +247,26 @@ def test_a_geotiff_has_north_up_and_dated_bands(cube, tmp_path, monkeypatch, ban
     assert [entry.name for entry in tmp_path.iterdir()] == ["maps.tif"]
 
 
+def test_a_geotiff_of_one_scenario_names_it(cube, tmp_path):
+    maps = gf.project(linear({"sst": 1}), cube, {"warmer": {"sst": {"add": 2}}})
+
+    gf.write_maps(maps.sel(scenario=["warmer"]), tmp_path / "maps.tif")
+
+    with rasterio.open(tmp_path / "maps.tif") as raster:
+        assert (raster.tags()["scenario"], raster.descriptions[0]) == ("warmer", "2001-01")
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "prediction/notes.txt", "prediction/c/0/0/0.txt"])
+def test_a_file_anywhere_in_a_store_keeps_it_from_being_replaced(cube, tmp_path, name):
+    prediction, store = gf.predict(linear({"sst": 1}), cube), tmp_path / "maps.zarr"
+    gf.write_maps(prediction, store)
+    (store / name).write_text("mine")
+
+    with pytest.raises(gf.StoreError, match=f"holds {name}, which"):
+        gf.write_maps(prediction, store)
+    assert (store / name).read_text() == "mine"
+
+
 def test_maps_replace_no_other_file(cube, tmp_path):
     prediction = gf.predict(linear({"sst": 1}), cube)
     gf.write_cube(cube, tmp_path / "cube.zarr")

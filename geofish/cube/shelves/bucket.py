@@ -32,7 +32,10 @@ class InBucket:
 
     def names(self) -> list[str]:
         """What the place holds, at its top level."""
-        return list({self.path.name_of(own).partition("/")[0] for own in self.path.objects()})
+        return list({file.partition("/")[0] for file in self.files()})
+
+    def files(self) -> list[str]:
+        return [self.path.name_of(own) for own in self.path.objects()]
 
     def is_begun(self) -> bool:
         return bool(self.work.objects())

@@ -31,6 +31,14 @@ class OnDisk:
             return [entry.name for entry in self.path.iterdir()]
         return [self.path.name] * self.path.exists()
 
+    def files(self) -> list[str]:
+        """By their paths within the store; a link to a folder counts as one."""
+        return [
+            (folder / name).relative_to(self.path).as_posix()
+            for folder, _, names in self.path.walk()
+            for name in names
+        ]
+
     def is_begun(self) -> bool:
         return self.work.exists()
 
