@@ -64,14 +64,12 @@ def require_unit(feature: Feature, found: str | None, place: str) -> None:
         )
 
 
-def record_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """Each record's cell; for a point, the degree square that holds it."""
+def record_cells(table: pd.DataFrame, degrees: float = POINT_CELL) -> pd.DataFrame:
+    """Each record's cell; for a point, the square of so many degrees that holds it."""
     sizes = cell_sizes(table)
-    cells = {"cell_size": np.where(sizes > 0, sizes, POINT_CELL)}
+    cells = {"cell_size": np.where(sizes > 0, sizes, degrees)}
     for name in ("lon", "lat"):
         values = column_values(table, name)
-        cells[name] = np.where(
-            sizes > 0, values, (np.floor(values / POINT_CELL) + 0.5) * POINT_CELL
-        )
+        cells[name] = np.where(sizes > 0, values, (np.floor(values / degrees) + 0.5) * degrees)
     cells["lon"] = wrap_longitudes(cells["lon"], -180)
     return pd.DataFrame(cells)[["lon", "lat", "cell_size"]]

@@ -13,13 +13,15 @@ from geofish.attribution.geography import coefficients, geoshapley, has_coeffici
 from geofish.attribution.summaries import importance
 from geofish.core.feature import POSITION
 from geofish.model.fitted import Model
-from geofish.model.inputs import column_values, record_cells
+from geofish.model.inputs import POINT_CELL, column_values, record_cells
 from geofish.records.aggregating import heat_map
 from geofish.records.confidential import shown_cells
 from geofish.report.study import Study, held_predictions, rows_in, top_class
 from geofish.validation.autocorrelation import Autocorrelation
 
 log = logging.getLogger("geofish")
+# Among a few squares, each is nearly every other's neighbour, and Moran's I shows nothing.
+_FEWEST_SQUARES_ACROSS = 20
 _SECONDS, _FEWEST_ROWS, _MOST_ROWS = 20, 400, 6000
 _LINEAR = ("gnnwr", "gwr")
 
@@ -70,7 +72,9 @@ def residuals_of(study: Study, name: str) -> pd.DataFrame:
 
 def residual_autocorrelation(study: Study, name: str) -> dict[str, Autocorrelation]:
     rows = residuals_of(study, name)
-    cells = record_cells(rows).assign(residual=rows["residual"].to_numpy())
+    west, east, south, north = study.grid.box
+    degrees = min(POINT_CELL, max(east - west, north - south) / _FEWEST_SQUARES_ACROSS)
+    cells = record_cells(rows, degrees).assign(residual=rows["residual"].to_numpy())
     return {
         season: morans_i(cells[own], "residual", seed=study.seed)
         for season, own in seasons_in(study, rows).items()

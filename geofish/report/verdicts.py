@@ -74,8 +74,8 @@ def describe_skill(study: Study, comparison: Comparison) -> str:
     others = [name for name in comparison.models if name != comparison.selected]
     if failed := [model_label(name) for name in others if verdict(comparison, name) != "better"]:
         sentences.append(
-            f"{listing(failed)} {'do' if len(failed) > 1 else 'does'} not clearly beat both the "
-            "climatology and the training mean."
+            f"Of the other models, {listing(failed)} {'do' if len(failed) > 1 else 'does'} not "
+            "clearly beat both the climatology and the training mean."
         )
     return " ".join(sentences)
 

@@ -75,12 +75,14 @@ def test_a_shift_along_the_equator_is_told_by_longitude(change, gain, loss):
     [
         (GRID, -40, ["west"]),
         (GRID, 40, []),
+        (GRID, -1, []),
         (Grid(west=135, east=495, south=-15, north=15, resolution=5), -40, []),
     ],
 )
 def test_a_range_may_be_cut_short_by_the_edge_that_it_moves_towards(grid, east_km, sides):
     indicators = {"shift_north_km": 5, "shift_east_km": east_km, "north_edge": 8}
     indicators |= {"south_edge": -14, "west_edge": 136, "east_edge": 190}
+    indicators["shift_km"] = np.hypot(5, east_km)
 
     assert edges_reached(grid, indicators.get) == sides
 

@@ -30,6 +30,8 @@ AGREED_FROM = 0.8
 _MOST_ZONES_NAMED = 3
 # As a share of the map's height or width.
 _NEAR_THE_EDGE = 0.1
+# A move mostly along an edge is not one towards it.
+_PART_OF_A_MOVE = 0.25
 
 
 def signed(value: float) -> str:
@@ -94,7 +96,8 @@ def edges_reached(grid: Grid, indicator: Callable[[str], float]) -> list[str]:
     for (forth, back), span in spans.items():
         side = forth if indicator(f"shift_{forth}_km") > 0 else back
         room = abs((indicator(f"{side}_edge") - getattr(grid, side) + 180) % 360 - 180)
-        if span < 360 and room < _NEAR_THE_EDGE * span:
+        is_its_way = abs(indicator(f"shift_{forth}_km")) > _PART_OF_A_MOVE * indicator("shift_km")
+        if is_its_way and span < 360 and room < _NEAR_THE_EDGE * span:
             reached.append(side)
     return reached
 
