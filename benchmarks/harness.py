@@ -33,7 +33,7 @@ class Contest(NamedTuple):
         return self.difference is None or self.difference <= self.tolerance
 
     def cells(self):
-        ratio, target = self.peer_seconds / self.seconds, ""
+        ratio, target = float(self.peer_seconds / self.seconds), ""
         if self.target:
             target = f"{figure(self.target)}×{', **missed**' * (ratio < self.target)}"
         difference = "" if self.difference is None else f"{self.difference:.0e}"
