@@ -12,6 +12,7 @@ from tests.stand_ins.loopback import keep_to_loopback
 
 RENDER = page._rendered
 keep_to_loopback()
+gc.set_threshold(50_000)  # as the command line does
 settings.register_profile(
     "quick",
     max_examples=40,

@@ -1,5 +1,6 @@
 """The `geofish` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from contextlib import AbstractContextManager, nullcontext
@@ -210,4 +211,6 @@ def main() -> None:
     # A pipe on Windows cannot carry every sign that a finding may hold.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Python's default searches for cycles so often that it takes a sixth of a command's start.
+    gc.set_threshold(50_000)
     app(prog_name="geofish")

@@ -8,7 +8,9 @@ variables:
   chl: {path: simulated_chlorophyll.nc, variable: CHL}
 records: {path: simulated_catches.csv, cell_size: 2, unit: fish}
 target: cpue
-models: [random_forest, xgboost]
+models:
+  random_forest: {settings: {n_estimators: 100}}
+  xgboost: {}
 validation: {test: {start: 2014}}
 scenarios:
   warmer: {sst: {add: 2.2}}

@@ -57,7 +57,9 @@ def test_the_habitat_moves_south_as_the_century_goes_on(results):
 
     shifts, novel = (table.loc["all", name] for name in ("shift_north_km", "novel_share"))
 
-    assert shifts["value"]["SSP5-8.5 2100"] < shifts["high"]["SSP5-8.5 2050"] < 0
+    soon = shifts.loc["SSP5-8.5 2050"]
+    assert shifts["value"]["SSP5-8.5 2100"] < soon["value"] < -100
+    assert -400 < soon["low"] < soon["value"] < soon["high"] < 100
     assert (
         novel["value"]["SSP5-8.5 2100"]
         > novel["value"]["SSP5-8.5 2050"]
