@@ -62,7 +62,9 @@ class RectangularCells:
         (south, north), (west, east) = self._edges
         rows = np.flatnonzero((north > box.south) & (south < box.north))
         start = wrap_longitudes(west, box.west)
-        columns = np.flatnonzero((start < box.east) | (start + east - west > box.west + 360))
+        overlaps = (start < box.east) | (start + east - west > box.west + 360)
+        # A column that repeats another has no width.
+        columns = np.flatnonzero(overlaps & (east > west))
         return (rows[:, None] * self.shape[1] + columns).ravel()
 
     def covered_by(self, zones: list[Shape]) -> list[tuple[np.ndarray, np.ndarray]]:
