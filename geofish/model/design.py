@@ -1,6 +1,7 @@
 """A comparison before any fitting: its methods, rows and folds, all checked."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,7 +120,8 @@ def design_comparison(
             "Without a test period, the choice among models can only be judged with three folds or "
             "more. Raise `folds`, use another `scheme`, or give one model."
         )
-    judge = Judge(rows, validation.map_degrees, _groups(table, group) if groups else None)
+    rows = replace(rows, groups=_groups(table, group) if groups else None)
+    judge = Judge(rows, validation.map_degrees)
     return Design(
         methods, validation, table, rows, split, schemes, group if groups else None, judge, seed
     )

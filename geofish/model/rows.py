@@ -45,7 +45,8 @@ class Rows:
 
     `target` holds numbers, or places in `classes`. `cell` is each row's place in `cells`. A row
     without a date has no time, and without a season, month 0. `ocean` has the features of cells
-    drawn from a cube. `effort` is there if a model is to use it.
+    drawn from a cube. `effort` is there if a model is to use it, and `groups` if they are scored
+    apart.
     """
 
     matrix: np.ndarray
@@ -63,6 +64,7 @@ class Rows:
     attrs: dict[str, Any]
     ocean: pd.DataFrame | None = None
     effort: np.ndarray | None = None
+    groups: pd.Categorical | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -77,7 +79,7 @@ class Rows:
         return self.cells[list(POSITION)].to_numpy()[self.cell]
 
     def take(self, rows: np.ndarray) -> Rows:
-        names = ("matrix", "target", "times", "months", "positions", "cell", "effort")
+        names = ("matrix", "target", "times", "months", "positions", "cell", "effort", "groups")
         own = {name: getattr(self, name) for name in names}
         return replace(self, **{name: v[rows] for name, v in own.items() if v is not None})
 

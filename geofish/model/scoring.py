@@ -71,12 +71,10 @@ def require_criterion(metric: str | None, rows: Rows) -> None:
 
 
 class Judge:
-    """Scores of any of these rows. With `groups`, a score is the mean of the groups' own."""
+    """Scores of any of these rows. With groups, a score is the mean of the groups' own."""
 
-    def __init__(
-        self, rows: Rows, map_degrees: float | None, groups: pd.Categorical | None = None
-    ) -> None:
-        self.is_classification, self.groups = rows.is_classification, groups
+    def __init__(self, rows: Rows, map_degrees: float | None) -> None:
+        self.is_classification, self.groups = rows.is_classification, rows.groups
         self.is_presence_only = rows.attrs["presence_only"]
         self.cell = squares(rows.positions, map_degrees) if map_degrees else rows.cell
 

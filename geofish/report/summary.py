@@ -77,7 +77,7 @@ def summarise(study: Study) -> Summary:
     planes = {name: field for name, field in variables.items() if "lat" in field.dims}
     whole: dict[Any, xr.DataArray] = {name: maps[name] for name in _OF_TRUST if name in maps}
     whole |= {("mean", name): field for name, field in planes.items()}
-    whole["blame"] = _is_blamed(maps["blame"])
+    whole["blame"] = is_blamed(maps["blame"])
     windows += [{WHOLE: np.ones(_steps(field).size, bool)} for field in whole.values()]
     bands = np.diff(np.sin(np.radians(study.grid.lat_edges)))
     computed, fished, series = progress.compute(
@@ -92,9 +92,10 @@ def summarise(study: Study) -> Summary:
     on_map, training = np.isfinite(prediction[WHOLE][0]), rows_in(comparison, "train")
     by_model = {comparison.selected: prediction, **dict(zip(others, rest, strict=False))}
     means = {key: own[WHOLE] for key, own in zip(whole, rest[len(others) :], strict=True)}
-    mapped_share = computed[1][1][:, 0]
+    _, (_, mapped_shares), *_ = computed
+    mapped_share = np.where(np.isfinite(extrapolated[WHOLE]), mapped_shares[:, 0], np.nan)
     return Summary(
-        blame=means["blame"] / np.where(np.isfinite(extrapolated[WHOLE]), mapped_share, np.nan),
+        blame=means["blame"] / mapped_share,
         trust={name: means[name] for name in _OF_TRUST if name in means},
         prediction=prediction,
         extrapolated=extrapolated,
@@ -126,7 +127,7 @@ def _maps_of(study: Study, name: str) -> xr.DataArray:
     return top_class(projected(study.comparison.models[name], cubes)["prediction"])
 
 
-def _is_blamed(blame: xr.DataArray) -> xr.DataArray:
+def is_blamed(blame: xr.DataArray) -> xr.DataArray:
     """All features in one array. For one at a time, dask would hold the whole period."""
     return xr.DataArray(blame.attrs["flag_values"], dims="feature") == blame
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 
 import geofish as gf
 from geofish.learners.registry import LEARNERS
@@ -175,6 +175,19 @@ def test_a_grid_search_equals_scikit_learns():
     expected = np.sqrt(-np.average(folds, 0, np.bincount(years - 2001)))
     np.testing.assert_allclose(model.training["tuning"]["scores"], expected, rtol=1e-6)
     assert model.training["settings"] == {"alpha": space["alpha"][expected.argmin()]}
+
+
+def test_a_search_scores_each_group_apart_as_validation_does():
+    table = FLEETS.assign(cpue=FLEETS["cpue"] * np.where(FLEET == "JP", 5, 1))
+    years, tune = table["time"].dt.year, {"method": "grid", "space": {"alpha": [1]}, "folds": 8}
+    folds = PredefinedSplit(years)
+    errors = table["cpue"] - cross_val_predict(Ridge(), table[["sst"]], table["cpue"], cv=folds)
+    keys = {"tune": tune, "group": "fleet", "test": False, "folds": 2, "also": []}
+
+    model = gf.compare(table, "cpue", ["sst"], Ridge(), **keys).model
+
+    expected = np.sqrt((errors**2).groupby(FLEET).mean()).mean()
+    assert model.training["tuning"]["scores"] == pytest.approx([expected], rel=1e-5)
 
 
 def test_optuna_finds_good_settings_and_the_same_on_any_number_of_cores():

@@ -9,7 +9,7 @@ import xarray as xr
 from geofish.core import progress
 from geofish.core.grid import format_lat, format_lon
 from geofish.core.steps import timing_of
-from geofish.report.explorer.layers import LAYERS, Parts, blame_names
+from geofish.report.explorer.layers import LAYERS, Parts
 from geofish.report.explorer.observations import observed_maps
 from geofish.report.explorer.packing import (
     BYTES_A_VALUE,
@@ -19,11 +19,10 @@ from geofish.report.explorer.packing import (
 )
 from geofish.report.explorer.reducing import Reduction, joined, plan_reduction
 from geofish.report.study import Study
-from geofish.report.summary import HATCHED_FROM, Summary
+from geofish.report.summary import HATCHED_FROM, Summary, is_blamed
 
 # Of all the layers' values, before they are deflated.
 MOST_BYTES = 8_000_000
-_BLAMED_AT_ONCE = 4
 
 
 def explore_maps(study: Study, summary: Summary, most_bytes: int = MOST_BYTES) -> dict[str, Any]:
@@ -55,12 +54,10 @@ def explore_maps(study: Study, summary: Summary, most_bytes: int = MOST_BYTES) -
 def _means(study: Study, plan: Reduction, variables: list[str]) -> dict[str, np.ndarray]:
     """In one pass over the maps."""
     lazy = {name: plan.means(_stacked(study.maps[name])) for name in variables}
-    if names := blame_names(study):
-        numbers = da.arange(len(names), chunks=_BLAMED_AT_ONCE)
-        is_blamed = _stacked(study.maps["blame"]) == numbers.reshape(-1, 1, 1, 1, 1)
+    if "blame" in study.maps:
         lazy["blame"] = [
             da.where(shares.max(axis=0) > 0, shares.argmax(axis=0), -1)
-            for shares in plan.means(is_blamed)[1:]
+            for shares in plan.means(_stacked(is_blamed(study.maps["blame"])))[1:]
         ]
     (parts,) = progress.compute("Packing the maps", lazy)
     return {
@@ -70,9 +67,10 @@ def _means(study: Study, plan: Reduction, variables: list[str]) -> dict[str, np.
 
 
 def _stacked(field: xr.DataArray) -> da.Array:
-    """(scenario, step, lat, lon)."""
-    data = da.asarray(field.transpose("scenario", ..., "lat", "lon").data)
-    return data if timing_of(field) else data[:, None]
+    """(..., scenario, step, lat, lon)."""
+    steps = [timing] if (timing := timing_of(field)) else []
+    data = da.asarray(field.transpose(..., "scenario", *steps, "lat", "lon").data)
+    return data if steps else data[..., None, :, :]
 
 
 def _whole(study: Study) -> str:
