@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 
@@ -84,3 +85,12 @@ class _Entries:
 
     def _checksum(self, content: bytes) -> bytes:
         return zlib.crc32(content, self.seed).to_bytes(4)
+
+
+@njit(cache=True, forceinline=True)
+def anew(value: Any) -> Any:
+    """The same number, for a loop to store where it may have just read it.
+
+    LLVM would otherwise store through a mask, which AMD's processors do several times slower.
+    """
+    return value + np.float32(0)

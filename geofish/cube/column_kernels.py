@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geofish.core.compiling import njit
+from geofish.core.compiling import anew, njit
 
 TILE = 512
 # Sampled levels further apart than both of these have lost what lies between.
@@ -103,7 +103,7 @@ def column_kernel(kind: Kind, has_own_depths: bool) -> Any:
                 for level in range(values.shape[1]):
                     row, other_row = values[outer, level, left:], others[outer, level, left:]
                     own = depths[outer, level, left:] if has_own_depths else depths[0, level]
-                    common, still_open = own[0], 0
+                    common, is_open = own[0], False
                     for x in range(width):
                         value, depth = row[x], own[x] if has_own_depths else common
                         if code == _MIXED_BY_DENSITY:
@@ -129,13 +129,11 @@ def column_kernel(kind: Kind, has_own_depths: bool) -> Any:
                             old,
                         )
                         _put(held, x, state)
-                        held[x], held[TILE + x] = (
-                            depth if is_valid else top,
-                            value if is_valid else upper,
-                        )
+                        held[x] = anew(depth if is_valid else top)
+                        held[TILE + x] = anew(value if is_valid else upper)
                         held[2 * TILE + x] = _ZERO if is_valid else _ONE
-                        still_open += state.flag == _OPEN
-                    if not still_open:
+                        is_open |= state.flag == _OPEN
+                    if not is_open:
                         break
                 for x in range(width):
                     is_floor = (column.floor == Floor.LAST_VALUE) | (
@@ -175,13 +173,9 @@ def _get(held: np.ndarray, x: int) -> _State:
 
 @_inlined
 def _put(held: np.ndarray, x: int, state: _State) -> None:
-    (
-        held[3 * TILE + x],
-        held[4 * TILE + x],
-        held[5 * TILE + x],
-        held[6 * TILE + x],
-        held[7 * TILE + x],
-    ) = state
+    held[3 * TILE + x], held[4 * TILE + x] = anew(state.result), anew(state.flag)
+    held[5 * TILE + x], held[6 * TILE + x] = anew(state.first), anew(state.second)
+    held[7 * TILE + x] = anew(state.third)
 
 
 @_inlined

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from geofish.core.compiling import njit
+from geofish.core.compiling import anew, njit
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice
 from geofish.core.steps import all_seasons
@@ -215,10 +215,10 @@ def _mess(ranked: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.column_stack([least, blame])
 
 
-_TILE = 512
+_TILE = 1000
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@njit(nogil=True, cache=True, fastmath={"contract", "nnan"})
 def _exdet(
     values: np.ndarray,
     ranges: np.ndarray,
@@ -235,7 +235,7 @@ def _exdet(
     departures = np.empty((len(columns), _TILE))
     pull, squared, most, culprit = np.empty((4, _TILE))
     outside, worst, stray = np.empty((3, _TILE), np.float32)
-    # Each loop over rows reads before it chooses, and indexes by `row` alone, so it is vectorised.
+    # Each loop over rows has no branch, and indexes by `row` alone, so it is vectorised.
     for start in range(0, count, _TILE):
         size = min(_TILE, count - start)
         outside[:], worst[:], stray[:], squared[:], most[:], culprit[:] = 0, 0, -1, 0, 0, 0
@@ -246,8 +246,8 @@ def _exdet(
                 beyond = min(min(own[row] - low, high - own[row]), np.float32(0)) * scale
                 outside[row] += beyond
                 blamed, least = stray[row], worst[row]
-                stray[row] = np.float32(feature) if beyond < least else blamed
-                worst[row] = min(least, beyond)
+                stray[row] = anew(np.float32(feature) if beyond < least else blamed)
+                worst[row] = anew(min(least, beyond))
         for j in range(len(columns)):
             own, mean, departure = values[columns[j], start:][:size], centre[j], departures[j]
             for row in range(size):
@@ -263,11 +263,11 @@ def _exdet(
             for row in range(size):
                 squared[row] += pull[row] * departure[row]
                 part, largest, earlier = pull[row] * pull[row] * share, most[row], culprit[row]
-                culprit[row] = column if part > largest else earlier
-                most[row] = max(largest, part)
+                culprit[row] = anew(column if part > largest else earlier)
+                most[row] = anew(max(largest, part))
         measures, blames = result[start : start + size], blame[start : start + size]
         for row in range(size):
-            beyond, distance, blamed, new = outside[row], squared[row], stray[row], culprit[row]
-            measures[row] = beyond if beyond < 0 else distance
-            blames[row] = blamed if beyond < 0 else new if distance > _SLACK else -1
+            distance = squared[row] * (outside[row] == 0)
+            measures[row] = outside[row] + distance
+            blames[row] = stray[row] + (culprit[row] + 1) * (distance > _SLACK)
     return result, blame

@@ -10,7 +10,7 @@ from dask.array.overlap import ensure_minimum_chunksize
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
-from geofish.core.compiling import njit
+from geofish.core.compiling import anew, njit
 from geofish.core.errors import InputError
 from geofish.core.lineage import derived, traced, with_ancillaries
 from geofish.core.steps import all_seasons
@@ -24,6 +24,7 @@ from geofish.spatial.nearest import nearest_places, rim_of
 from geofish.spatial.regridding import plane_of
 
 MOST_KM = 1000
+_NAN, _ZERO, _ONE = (np.float32(n) for n in (np.nan, 0, 1))
 
 
 @traced
@@ -142,16 +143,16 @@ def _bridge(
             row, own_ages = result[step, left:], ages[step]
             for x in range(width):
                 span = own_ages[x] + age[x]
-                between = row[x] + (value[x] - row[x]) * own_ages[x] / span
-                row[x] = row[x] if span == 0 else between if span <= widest else np.float32(np.nan)
+                rise = (value[x] - row[x]) * own_ages[x] / span
+                row[x] += _ZERO if span == 0 else rise if span <= widest else _NAN
 
 
 @njit(nogil=True, cache=True)
 def _carry(row: np.ndarray, value: np.ndarray, age: np.ndarray) -> None:
     for x in range(len(value)):
-        is_gap = np.isnan(row[x])
-        value[x] = value[x] if is_gap else row[x]
-        age[x] = age[x] + np.float32(1) if is_gap else np.float32(0)
+        own, last, older = row[x], value[x], age[x] + _ONE
+        value[x] = anew(last if np.isnan(own) else own)
+        age[x] = older if np.isnan(own) else _ZERO
 
 
 def _in_space(field: xr.DataArray, km: float) -> xr.DataArray:
