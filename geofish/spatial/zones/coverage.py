@@ -76,7 +76,13 @@ class RectangularCells:
         finest = min(np.diff(x_edges).min(), np.diff(y_edges).min())
         is_even = all(np.ptp(np.diff(edges)) < 1e-6 * finest for edges in (x_edges, y_edges))
 
-        turned = [shapely.MultiPolygon(turned_into(zone, *x_edges[[0, -1]])) for zone in zones]
+        west, east = x_edges[[0, -1]]
+        turned = [
+            zone
+            if max(west, east - 360) <= left and right <= min(east, west + 360)
+            else shapely.MultiPolygon(turned_into(zone, west, east))
+            for zone, (left, _, right, _) in zip(zones, shapely.bounds(zones), strict=True)
+        ]
         shapes = shapely.transform(
             turned if is_even else shapely.segmentize(turned, finest / 100),
             lambda x, y: (_place_among(x, x_edges), len(rows) - _place_among(y, y_edges)),

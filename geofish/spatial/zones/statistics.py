@@ -166,10 +166,10 @@ def _finish(
     statistic: str, sums: np.ndarray, km: np.ndarray, whole: np.ndarray, min_valid: float
 ) -> np.ndarray:
     is_own, valid = km[:, 0] == 0, sums[..., VALID]
-    fraction = np.where(is_own, np.minimum(valid / whole[:, 0], 1), 0)
     if statistic == "valid_fraction":
-        return fraction.astype(np.float32)
+        return np.where(is_own, np.minimum(valid / whole[:, 0], 1), 0).astype(np.float32)
     part = {"min": LEAST, "max": MOST, "sum": SUM}.get(statistic, TOTAL)
     values = mean_of_sums(sums[..., part], valid, 0) if statistic == "mean" else sums[..., part]
-    is_known = np.where(is_own, fraction > min_valid - 1e-6, statistic not in ("sum", "integral"))
-    return np.where(is_known & (valid > 0), values, np.nan).astype(np.float32)
+    least_borrowed = np.inf if statistic in ("sum", "integral") else 0
+    least = np.where(is_own, max(min_valid - 1e-6, 0) * whole[:, 0], least_borrowed)
+    return np.where(valid > least, values.astype(np.float32), np.float32(np.nan))

@@ -107,7 +107,7 @@ def lazy_tallies(
             for place, rows in local.items()
         ]
         tasks += [*parts, Task((name, *index, 0, 0), _merge, *(part.ref() for part in parts))]
-    chunks = (*data.chunks[:-2], (len(coverage.names),), (5,))
+    chunks = (*data.chunks[:-2], (len(coverage.names),), (_width(with_extremes),))
     return array_of_tasks(name, tasks, chunks, [data, reached], float), reached
 
 
@@ -151,10 +151,14 @@ def _in_window(coverage: Coverage, window: tuple, weights: Weights) -> tuple[Row
     return Rows(starts, cells, areas), shares.data[is_in]
 
 
+def _width(with_extremes: bool) -> int:
+    return 1 + (MOST if with_extremes else SUM)
+
+
 def _tally(with_extremes: bool, block: np.ndarray, local: tuple[Rows, np.ndarray]) -> np.ndarray:
     (rows, shares), steps = local, block.shape[:-2]
     values = np.ascontiguousarray(block, np.float32).reshape(prod(steps), prod(block.shape[-2:]))
-    sums = np.zeros((len(values), len(rows.starts) - 1, 5))
+    sums = np.zeros((len(values), len(rows.starts) - 1, _width(with_extremes)))
     sums_over_cells(values, rows, shares, sums[..., :LEAST])
     if with_extremes:
         extremes_over_cells(values, rows, sums[..., LEAST:])
@@ -163,6 +167,7 @@ def _tally(with_extremes: bool, block: np.ndarray, local: tuple[Rows, np.ndarray
 
 def _merge(*parts: np.ndarray) -> np.ndarray:
     merged = np.sum(parts, axis=0)
-    merged[..., LEAST] = np.min([part[..., LEAST] for part in parts], axis=0)
-    merged[..., MOST] = np.max([part[..., MOST] for part in parts], axis=0)
+    if merged.shape[-1] > LEAST:
+        merged[..., LEAST] = np.min([part[..., LEAST] for part in parts], axis=0)
+        merged[..., MOST] = np.max([part[..., MOST] for part in parts], axis=0)
     return merged
