@@ -1,28 +1,41 @@
 """On simulated oceans: a projected shift's error, and how often its interval holds the truth."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
 import numpy as np
 
 import geofish as gf
 from benchmarks.harness import markdown
 from tests.maps.test_planted_shift import WARMER, planted_km, shift, simulated
 
-SEEDS = range(300, 360)
+FIRST_SEED = 300
+# The quicker a model, the more oceans it is tried on.
+MODELS = {
+    "XGBoost": ({"model": "xgboost"}, 60),
+    "GAM": ({"model": "gam"}, 300),
+    "Tweedie GAM": ({"model": "gam", "family": "tweedie"}, 150),
+}
 
 
-def outcome(learner, seed, patchiness):
+def outcome(options, patchiness, seed):
     cube, table = simulated(seed, patchiness=patchiness)
-    keys = {"features": ["sst"], "model": learner}
+    keys = {"features": ["sst"], **options}
     spread = gf.uncertainty(gf.bootstrap(table, replicates=10, **keys), cube, WARMER)
     own = shift(gf.project(gf.fit(table, **keys), cube, WARMER), replicates=spread)
     truth = planted_km(cube)
     return own["low"] < truth < own["high"], own["value"] - truth, own["high"] - own["value"]
 
 
-def row(learner, patchiness):
-    held, error, margin = np.mean([outcome(learner, seed, patchiness) for seed in SEEDS], axis=0)
-    return learner, patchiness, f"{error:.2f} km", f"±{margin:.2f} km", f"{held:.0%}"
+def row(pool, name, patchiness):
+    options, count = MODELS[name]
+    seeds = range(FIRST_SEED, FIRST_SEED + count)
+    held, error, margin = np.mean([*pool.map(partial(outcome, options, patchiness), seeds)], axis=0)
+    return name, patchiness, count, f"{error:.2f} km", f"±{margin:.2f} km", f"{held:.1%}"
 
 
 if __name__ == "__main__":
-    rows = [row(learner, own) for own in (0.5, 0) for learner in ("xgboost", "gam")]
-    print(markdown(["Model", "Patchiness", "Mean error", "Interval", "Holds the truth"], rows))
+    with ProcessPoolExecutor() as pool:
+        rows = [row(pool, name, own) for name in MODELS for own in (0.5, 0)]
+    heads = ["Model", "Patchiness", "Oceans", "Mean error", "Interval", "Holds the truth"]
+    print(markdown(heads, rows))

@@ -71,11 +71,10 @@ def projected(
     novelty: str | Sequence[str] = (),
 ) -> xr.Dataset:
     require_choice("reference", reference, cubes)
-    known, parts = Known(model), []
-    for layers in layers_of(model, cubes):
-        own = _with_blame(known, layers)
-        parts.append(own.merge(novelty_maps(known, layers, novelty)) if novelty else own)
-    maps = along_scenarios(parts, cubes)
+    known, layers = Known(model), layers_of(model, cubes)
+    maps = _with_blame(known, layers, cubes)
+    if novelty:
+        maps.update(along_scenarios([novelty_maps(known, own, novelty) for own in layers], cubes))
     change = maps["prediction"] - maps["prediction"].sel(scenario=reference, drop=True)
     change.attrs = maps["prediction"].attrs | {
         "long_name": f"change in {model.description} from the {reference}",
@@ -108,12 +107,12 @@ def along_scenarios(maps: list[Any], names: Collection[str]) -> Any:
     return xr.concat(maps, labels, join="exact", **keys)
 
 
-def _with_blame(known: Known, layers: Layers) -> xr.Dataset:
+def _with_blame(known: Known, layers: list[Layers], names: Collection[str]) -> xr.Dataset:
     """In one pass, since gathering a block's cells costs as much as judging them."""
     model, classes = known.model, class_labels(known.model)
     outputs = {"output": np.arange((len(model.shown_classes) or 1) + 2)}
-    both = on_cells(partial(_judged, known), layers, outputs, f"judged-{model.token}")
-    both = both.drop_vars("output")
+    each = [on_cells(partial(_judged, known), n, outputs, f"judged-{model.token}") for n in layers]
+    both = along_scenarios(each, names).drop_vars("output")
     prediction = both.isel(output=slice(-2) if classes else 0)
     if classes:
         prediction = prediction.rename(output="class").assign_coords(classes)

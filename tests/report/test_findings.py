@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from geofish.core.grid import Grid
 from geofish.report.bands import where_highest, where_rising
 from geofish.report.findings import describe_curve
 from geofish.report.projections.findings import edges_reached, signed_percent
+from geofish.report.spatial import residual_autocorrelation
 from geofish.spatial.coast import land_rings
 
 
@@ -89,3 +92,19 @@ def test_a_range_may_be_cut_short_by_the_edge_that_it_moves_towards(grid, east_k
 
 def test_a_change_that_rounds_to_nothing_is_not_negative():
     assert signed_percent(-0.01) == "+0.0%"
+
+
+def test_residuals_that_err_together_show_within_a_survey_of_two_degrees():
+    lon, lat = np.random.default_rng(0).uniform(0, 2, (2, 400))
+    rows = pd.DataFrame({"lon": lon, "lat": lat, "observed": np.sin(2 * np.pi * lon)})
+    comparison = SimpleNamespace(
+        predictions=rows.assign(predicted=0.0, model="gam", split="validation"),
+        model=SimpleNamespace(shown_classes=()),
+        group=None,
+    )
+    study = SimpleNamespace(comparison=comparison, grid=Grid(0, 2, 0, 2, 0.1), seed=0)
+
+    (found,) = residual_autocorrelation(study, "gam").values()
+
+    assert found.i > 0.5
+    assert found.p < 0.01
