@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from dask.system import CPU_COUNT
-from dask.task_spec import Task
+from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
 from geofish.core.tasks import array_of_tasks, shared
-from geofish.maps.layers import Layers
+from geofish.maps.layers import CompleteCells, Layers
 from geofish.model.fitted import Model
 from geofish.model.inputs import feature_matrix, require_unit
 
-# From (row, feature) to (row, value), or to a single value for each row.
+# From (row, feature) to (row, value), or to a single value for each row. It must leave its
+# argument as it is, since others share it.
 RowFunction = Callable[[np.ndarray], np.ndarray]
 _SECONDS_WORTH_A_THREAD = 0.005
 
@@ -54,35 +55,21 @@ def on_cells(
     function: RowFunction, layers: Layers, labels: dict[str, np.ndarray], token: str
 ) -> xr.DataArray:
     """Lazily, block by block. A row's values lie along the leading dimensions of `labels`."""
-    template, sizes = layers.template, tuple(map(len, labels.values()))
-    inputs = [*layers.features, *([] if layers.sea is None else [layers.sea])]
-    name = f"cells-{tokenize(token, [layer.token for layer in inputs], template.chunks)}"
+    template, cells, sizes = layers.template, layers.cells, tuple(map(len, labels.values()))
+    name = f"cells-{tokenize(token, cells.name)}"
     carried = shared(f"function-{tokenize(token)}", function)
     tasks = [carried]
-    for index in np.ndindex(template.data.numblocks):
-        blocks = (layer.block(index) for layer in inputs)
+    for index in np.ndindex(cells.numblocks):
         key = (name, *[0] * len(sizes), *index)
-        shape = (*sizes, *(own[i] for own, i in zip(template.data.chunks, index, strict=True)))
-        tasks.append(
-            Task(key, _apply, carried.ref(), len(layers.features), len(sizes), shape, *blocks)
-        )
-    chunks = (*((size,) for size in sizes), *template.data.chunks)
-    data = array_of_tasks(name, tasks, chunks, [layer.array for layer in inputs])
+        tasks.append(Task(key, _apply, carried.ref(), sizes, TaskRef((cells.name, *index))))
+    data = array_of_tasks(name, tasks, (*((size,) for size in sizes), *cells.chunks), [cells])
     maps = xr.DataArray(data, {**labels, **template.coords}, (*labels, *template.dims))
     return maps.squeeze("time") if layers.is_one_time and "time" in maps.dims else maps
 
 
-def _apply(
-    function: RowFunction, feature_count: int, leading: int, shape: tuple, *blocks: np.ndarray
-) -> np.ndarray:
-    complete = np.ones(shape[leading:], bool)
-    for block in blocks:
-        complete &= np.isfinite(block)
-    matrix = np.empty((np.count_nonzero(complete), feature_count), np.float32, order="F")
-    for index, block in enumerate(blocks[:feature_count]):
-        matrix[:, index] = np.broadcast_to(block, complete.shape)[complete]
-    result = np.full((prod(shape[:leading]), complete.size), np.nan, np.float32)
-    if len(matrix):
-        for layer, values in zip(result, np.atleast_2d(function(matrix).T), strict=True):
-            layer[complete.ravel()] = values
-    return result.reshape(shape)
+def _apply(function: RowFunction, sizes: tuple[int, ...], cells: CompleteCells) -> np.ndarray:
+    result = np.full((prod(sizes), cells.places.size), np.nan, np.float32)
+    if len(cells.matrix):
+        for layer, values in zip(result, np.atleast_2d(function(cells.matrix).T), strict=True):
+            layer[cells.places.ravel()] = values
+    return result.reshape((*sizes, *cells.places.shape))

@@ -1,12 +1,15 @@
 """A model's features rebuilt from a cube, as layers on one set of coordinates."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
 from scipy.sparse import csr_array
 
 from geofish.core.axes import DIMENSION_ORDER, wrap_longitudes
@@ -26,6 +29,7 @@ from geofish.core.steps import (
     timing_of,
     year_of,
 )
+from geofish.core.tasks import array_of_tasks
 from geofish.model.fitted import Model
 from geofish.model.inputs import require_unit
 from geofish.records.sampling import sea_variable
@@ -73,7 +77,25 @@ class Layer:
         return Task(None, _in_step, self.axis, rows[:, steps], *blocks)
 
 
-class Layers(NamedTuple):
+class CompleteCells(NamedTuple):
+    """The `places` in a block that have every feature, and their (row, feature) `matrix`."""
+
+    places: np.ndarray
+    matrix: np.ndarray
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], feature_count: int, *blocks: np.ndarray) -> CompleteCells:
+        places = np.ones(shape, bool)
+        for block in blocks:
+            places &= np.isfinite(block)
+        matrix = np.empty((np.count_nonzero(places), feature_count), np.float32, order="F")
+        for index, block in enumerate(blocks[:feature_count]):
+            matrix[:, index] = np.broadcast_to(block, shape)[places]
+        return cls(places, matrix)
+
+
+@dataclass(frozen=True)
+class Layers:
     """A layer for each feature, and the coordinates and blocks of the maps.
 
     `sea` is NaN on land, for models whose own features do not tell land from sea.
@@ -83,6 +105,18 @@ class Layers(NamedTuple):
     sea: Layer | None
     template: xr.DataArray
     is_one_time: bool
+
+    @cached_property
+    def cells(self) -> da.Array:
+        """Its blocks are `CompleteCells`, which all the maps of these layers share."""
+        inputs, chunks = [*self.features, *filter(None, [self.sea])], self.template.data.chunks
+        count, tasks = len(self.features), []
+        name = f"complete-{tokenize([layer.token for layer in inputs], count, chunks)}"
+        for index in np.ndindex(self.template.data.numblocks):
+            shape = tuple(own[i] for own, i in zip(chunks, index, strict=True))
+            blocks = (layer.block(index) for layer in inputs)
+            tasks.append(Task((name, *index), CompleteCells.of, shape, count, *blocks))
+        return array_of_tasks(name, tasks, chunks, [layer.array for layer in inputs])
 
 
 class _Timing(NamedTuple):

@@ -30,9 +30,6 @@ def predict(model: Model, data: xr.Dataset | xr.DataArray | pd.DataFrame) -> Any
 
 def predict_layers(model: Model, layers: Layers) -> xr.DataArray:
     result = on_cells(model.evaluate, layers, class_labels(model), model.token)
-    return result.rename("prediction").assign_attrs(prediction_attrs(model))
-
-
-def prediction_attrs(model: Model) -> dict[str, Any]:
     usual = model.training.get("mean", np.nan)
-    return {"long_name": f"predicted {model.description}", **model.attrs, "training_mean": usual}
+    attrs = {"long_name": f"predicted {model.description}", **model.attrs, "training_mean": usual}
+    return result.rename("prediction").assign_attrs(attrs)

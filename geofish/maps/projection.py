@@ -1,7 +1,6 @@
 """`project`: the same model on a changed ocean."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ import xarray as xr
 from geofish.core.datasets import as_dataset
 from geofish.core.errors import InputError, listing, require_choice, require_type
 from geofish.core.feature import POSITION
-from geofish.maps.applying import class_labels, on_cells
+from geofish.maps.applying import on_cells
 from geofish.maps.layers import Layers, feature_layers
 from geofish.maps.novelty import Known, flags_of, novelty_maps
-from geofish.maps.prediction import prediction_attrs
+from geofish.maps.prediction import predict_layers
 from geofish.model.fitted import Model, require_model
 from geofish.records.placing import sum_over_grid
 from geofish.scenarios.perturbing import Changes, Effect, effects_of, scenario_of
@@ -72,7 +71,8 @@ def projected(
 ) -> xr.Dataset:
     require_choice("reference", reference, cubes)
     known, layers = Known(model), layers_of(model, cubes)
-    maps = _with_blame(known, layers, cubes)
+    prediction = along_scenarios([predict_layers(model, own) for own in layers], cubes)
+    maps = xr.Dataset({"prediction": prediction, **_marks(known, layers, cubes)})
     if novelty:
         maps.update(along_scenarios([novelty_maps(known, own, novelty) for own in layers], cubes))
     change = maps["prediction"] - maps["prediction"].sel(scenario=reference, drop=True)
@@ -107,34 +107,31 @@ def along_scenarios(maps: list[Any], names: Collection[str]) -> Any:
     return xr.concat(maps, labels, join="exact", **keys)
 
 
-def _with_blame(known: Known, layers: list[Layers], names: Collection[str]) -> xr.Dataset:
-    """In one pass, since gathering a block's cells costs as much as judging them."""
-    model, classes = known.model, class_labels(known.model)
-    outputs = {"output": np.arange((len(model.shown_classes) or 1) + 2)}
-    each = [on_cells(partial(_judged, known), n, outputs, f"judged-{model.token}") for n in layers]
-    both = along_scenarios(each, names).drop_vars("output")
-    prediction = both.isel(output=slice(-2) if classes else 0)
-    if classes:
-        prediction = prediction.rename(output="class").assign_coords(classes)
-    flags, blame = both.isel(output=-2), both.isel(output=-1)
-    return xr.Dataset(
-        {
-            "prediction": prediction.assign_attrs(prediction_attrs(model)),
-            "extrapolated": flags.assign_attrs(
-                long_name="1 where a feature, or their combination, is unlike any in training",
-                units="1",
-            ),
-            "blame": blame.assign_attrs(
-                long_name="the feature that makes it extrapolated", **flags_of(model.feature_names)
-            ),
-        }
+def _marks(known: Known, layers: list[Layers], names: Collection[str]) -> dict[str, xr.DataArray]:
+    token = f"blame-{known.model.token}"
+    codes = along_scenarios([on_cells(known.blame, own, {}, token) for own in layers], names)
+    flags, blame = (
+        codes.copy(data=codes.data.map_blocks(own, meta=codes.data._meta))
+        for own in (_is_extrapolated, _blamed)
     )
+    return {
+        "extrapolated": flags.assign_attrs(
+            long_name="1 where a feature, or their combination, is unlike any in training",
+            units="1",
+        ),
+        "blame": blame.assign_attrs(
+            long_name="the feature that makes it extrapolated",
+            **flags_of(known.model.feature_names),
+        ),
+    }
 
 
-def _judged(known: Known, matrix: np.ndarray) -> np.ndarray:
-    predictions, blame = np.atleast_2d(known.model.evaluate(matrix).T), known.blame(matrix)
-    marks = blame >= 0, np.where(blame < 0, np.nan, blame)
-    return np.vstack([predictions, *marks], dtype=np.float32).T
+def _is_extrapolated(codes: np.ndarray) -> np.ndarray:
+    return np.minimum(codes + 1, 1)
+
+
+def _blamed(codes: np.ndarray) -> np.ndarray:
+    return np.where(codes < 0, np.nan, codes)
 
 
 def require_no_position(model: Model) -> None:
