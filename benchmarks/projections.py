@@ -65,8 +65,11 @@ def projected(model, cube, changes, names, count):
 
 
 def in_turns(jobs, rounds=3):
-    """Each job's least time. They take turns, as a machine's speed drifts."""
-    return np.min([[best(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
+    """Each job's mean time. They take turns, as a machine's speed drifts.
+
+    The least time would favour a short job, which can fall wholly within a fast spell.
+    """
+    return np.mean([[best(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
 def scenario_costs(folder):
@@ -86,7 +89,10 @@ def scenario_costs(folder):
         jobs = [
             partial(projected, model, cube, *case, n) for case in cases for n in (1, 1 + SCENARIOS)
         ]
-        one, *times = in_turns([partial(predicted, model, cube), *jobs])
-        costs = np.subtract(times[1::2], times[::2]) / SCENARIOS
+        predict = partial(predicted, model, cube)
+        # Once beforehand, so that no time includes compiling.
+        jobs[-2]()
+        times = in_turns([own for job in jobs for own in (predict, job)])
+        one, costs = times[::2].mean(), (times[3::4] - times[1::4]) / SCENARIOS
         shares = {kind: f"{own / one:.2f}" for kind, own in zip(KINDS, costs, strict=True)}
         yield {"Model": f"`{learner}`", "Months": months, "One prediction": f"{one:.2f} s"} | shares
