@@ -216,7 +216,7 @@ def test_optional_layers_are_shown_and_outliers_keep_their_values(run, show):
     values = dict.fromkeys(["prediction", "uncertainty", "mess", "exdet", "dissimilarity"], wild)
     values |= {"extrapolated": np.isfinite(blame) | (grid.lat > -31)[:, None], "blame": blame}
     study, summary = with_maps(run, grid, values, quarter=[1, 2, 3, 4])
-    study.maps["blame"].attrs["flag_meanings"] = "sst <b>tracer"
+    study.maps["blame"].attrs = {"flag_values": [0, 1], "flag_meanings": "sst <b>tracer"}
     study.maps["uncertainty"].attrs = {"long_name": "width", "units": MARKUP}
     explorer = show(study, summary)
 
