@@ -1,17 +1,15 @@
 import gc
 import os
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from PIL import Image
 
-from geofish.report import page
+from tests.economies import lighten_reports, share_repeated_work
 from tests.stand_ins.loopback import keep_to_loopback
 
-RENDER = page._rendered
 keep_to_loopback()
+share_repeated_work()
 gc.set_threshold(50_000)  # as the command line does
 settings.register_profile(
     "quick",
@@ -54,28 +52,17 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
-@contextmanager
-def _figures_for(node):
-    """Figures are laid out but not rendered, which would take half of a small run's time."""
-    with pytest.MonkeyPatch.context() as patch:
-        if node.path.parent.name != "report":
-            is_wanted = node.get_closest_marker("rendered") or node.path.parent.name == "studies"
-            patch.setattr(page, "DOTS_PER_INCH", 30)
-            patch.setattr(
-                page, "_rendered", RENDER if is_wanted else lambda _: Image.new("L", (1, 1))
-            )
-        yield
-
-
 @pytest.fixture(autouse=True, scope="module")
-def _figures_of_a_module(request):
-    with _figures_for(request.node):
+def _reports_of_a_module(request):
+    with pytest.MonkeyPatch.context() as patch:
+        lighten_reports(patch, request.node)
         yield
 
 
 @pytest.fixture(autouse=True)
-def _figures_of_a_test(request):
-    with _figures_for(request.node):
+def _reports_of_a_test(request):
+    with pytest.MonkeyPatch.context() as patch:
+        lighten_reports(patch, request.node)
         yield
 
 

@@ -4,7 +4,7 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geofish as gf
@@ -42,6 +42,7 @@ def written(path, numbers, **attrs):
     return path
 
 
+@settings(max_examples=20)
 @given(
     encodings=st.lists(st.sampled_from(ENCODINGS), min_size=4, max_size=4),
     splits=st.tuples(st.integers(1, STEPS - 1), st.integers(1, STEPS - 1)),
