@@ -1,6 +1,8 @@
 """Dask arrays made from tasks, for work that does not map one block to one block."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from math import ceil
 from typing import Any
 
 import dask.array as da
@@ -10,6 +12,10 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.tokenize import tokenize
+
+# dask keeps about 5 kB for each task of a computation until its end.
+TASKS_IN_A_ROUND = 4_000
+_MOST_REPEATED = 0.05
 
 
 def array_of_tasks(
@@ -24,6 +30,32 @@ def array_of_tasks(
 def shared(name: str, value: Any) -> Any:
     """A value for many tasks to refer to. Held by each, it would travel to a worker with each."""
     return DataNode(name, value)
+
+
+def in_rounds(arrays: list[da.Array]) -> list[list[da.Array]]:
+    """Arrays of one dimension, cut into parts that have few tasks, to be computed in turn.
+
+    They stay whole if the parts would repeat much work, as with the climatology of an anomaly.
+    """
+    tasks = _count_tasks(arrays)
+    count = min(ceil(tasks / TASKS_IN_A_ROUND), *map(len, arrays))
+    spans = [np.linspace(0, len(array), count + 1).astype(int) for array in arrays]
+    rounds = [
+        [array[edges[n] : edges[n + 1]] for array, edges in zip(arrays, spans, strict=True)]
+        for n in range(count)
+    ]
+    # Cutting adds a task for each block.
+    allowed = (1 + _MOST_REPEATED) * tasks + sum(array.npartitions for array in arrays)
+    is_cheap = count > 1 and all(
+        total <= allowed for total in accumulate(map(_count_tasks, rounds))
+    )
+    return rounds if is_cheap else [arrays]
+
+
+def _count_tasks(arrays: list[da.Array]) -> int:
+    keys = set(flatten([array.__dask_keys__() for array in arrays]))
+    graph = HighLevelGraph.merge(*(array.dask for array in arrays))
+    return len(graph.cull(keys))
 
 
 def computed_after(array: da.Array, awaited: Sequence[da.Array]) -> da.Array:

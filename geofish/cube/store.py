@@ -20,11 +20,13 @@ from dask.array.core import getter
 
 from geofish.core import progress
 from geofish.core.buckets import Place, place
+from geofish.core.cluster import current_client
 from geofish.core.errors import InputError, StoreError, listing
 from geofish.core.files import BROWSER_LITTER, MANIFEST
 from geofish.core.hashes import digest
 from geofish.core.lineage import ancillaries_of, located, main_variables, source_files
 from geofish.core.notes import read_json
+from geofish.core.tasks import in_rounds
 from geofish.core.whereabouts import note_whereabouts, whereabouts
 from geofish.cube.blocks import (
     CODECS,
@@ -93,7 +95,7 @@ def write_store(
         for name in main_variables(dataset):
             together = [writes[n] for n in (name, *ancillaries_of(dataset, name)) if n in writes]
             if together:
-                progress.compute(f"Building {name}", *together)
+                _build(name, together)
     elif writes:
         progress.compute("Predicting", *writes.values())
 
@@ -111,6 +113,14 @@ def write_store(
     require_replaceable(path, kind)
     shelf.replace(partial(_write_skeleton, dataset), sources, manifest)
     note_whereabouts(path, source_files(*dataset.values()))
+
+
+def _build(name: str, writes: list[da.Array]) -> None:
+    # A cluster's many workers would wait for each other at the end of every round.
+    rounds = [writes] if current_client() else in_rounds(writes)
+    for number, part in enumerate(rounds, 1):
+        which = f", part {number} of {len(rounds)}" if len(rounds) > 1 else ""
+        progress.compute(f"Building {name}{which}", *part)
 
 
 def require_replaceable(path: Place, kind: str) -> None:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import xarray as xr
 import zarr
 
 import geofish as gf
+from geofish.core import progress, tasks
 from geofish.cube import blocks
 from geofish.cube.shelves.disk import OnDisk
 from geofish.cube.store import writing
@@ -255,6 +257,23 @@ def test_each_source_chunk_is_read_once(path):
     gf.write_cube(counting(cube_of(np.arange(40))["sst"], (7, 2, 2), reads), path)
 
     assert sorted(reads) == [(block, 0, 0) for block in range(6)]
+
+
+@pytest.mark.parametrize(("derive", "is_cut"), [(abs, True), (gf.anomaly, False)])
+def test_a_long_series_is_built_in_parts_unless_they_would_read_it_again(
+    path, monkeypatch, derive, is_cut
+):
+    sst = cube_of(np.random.default_rng(0).normal(size=240))["sst"]
+    whole, reads, parts = [], [], []
+    gf.write_cube(derive(counting(sst, (12, 2, 2), whole)), path.with_name("whole.zarr"))
+    monkeypatch.setattr(tasks, "TASKS_IN_A_ROUND", 15)
+
+    with progress.shown_by(lambda name: parts.append(name) or nullcontext(lambda *_: None)):
+        stored = gf.write_cube(derive(counting(sst, (12, 2, 2), reads)), path)
+
+    assert (len(parts) > 2) == is_cut
+    assert sorted(reads) == sorted(whole)
+    np.testing.assert_allclose(stored.to_dataarray()[0], derive(sst), atol=1e-6)
 
 
 def test_other_peoples_files_are_never_replaced(path, tmp_path):
