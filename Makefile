@@ -20,7 +20,7 @@ demo: $(DEMO)/.installed
 
 # Two processes share the cores, so no library's idle threads may spin.
 test: $(DEV)/.installed
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # A wheel, built by way of the source distribution, in a new environment without extras.
 test-install: $(DEV)/.installed

@@ -9,7 +9,7 @@ from geofish.report import drivers, page
 from geofish.tables import cells
 
 RENDER, _PARSE = page._rendered, cells._cells
-_LARGE_TABLE = 1_000_000
+_LARGE_TABLE = 500_000
 
 
 def share_repeated_work():

@@ -149,7 +149,9 @@ def _decimal_marks(digits: pd.Series, role: str) -> set[str]:
     """The marks that some value proves to be decimal; 1,234 proves nothing."""
     proven = set()
     for mark, other in ((".", ","), (",", ".")):
-        marked = digits[digits.str.contains(mark, regex=False) & digits.str.contains(r"\d")]
+        if not (has_mark := digits.str.contains(mark, regex=False)).any():
+            continue
+        marked = digits[has_mark & digits.str.contains(r"\d")]
         could_group = marked.str.fullmatch(_GROUPED % f"[{mark}]" + rf"(?:[{other}]\d*)?")
         if len(marked) and (role in HEMISPHERES or not could_group.all()):
             proven.add(mark)

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,17 +18,6 @@ def geofish(folder, *arguments):
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command = [ENVIRONMENT / "bin/geofish", *arguments]
     return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """It runs beside the other tests, since most of their time goes to compiling."""
-    folder = tmp_path_factory.mktemp("demo")
-    with ThreadPoolExecutor() as pool:
-        yield folder, pool.submit(geofish, folder, "demo")
-
-
-pytestmark = pytest.mark.usefixtures("demo")
 
 
 def test_every_file_of_the_package_the_catalogs_and_the_pipelines_is_there():
@@ -73,11 +61,9 @@ def test_a_missing_extra_is_named(tmp_path):
     assert 'pip install ".[torch]"' in result.stderr
 
 
-def test_the_demo_runs(demo):
-    folder, running = demo
-
-    result = running.result()
+def test_the_demo_runs(tmp_path):
+    result = geofish(tmp_path, "demo")
 
     assert result.returncode == 0, result.stderr
     assert "beats the climatology baseline" in result.stdout
-    assert "Simulated data" in (folder / "geofish-demo/report.html").read_text("utf-8")
+    assert "Simulated data" in (tmp_path / "geofish-demo/report.html").read_text("utf-8")
