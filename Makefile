@@ -13,14 +13,18 @@ CONDA := .venv-xesmf/bin
 # uv installs much faster than pip.
 install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install --quiet --system-certs --python $(1)/python
 
-.PHONY: demo test s3-server test-install test-xesmf lint docs studies benchmarks constraints
+.PHONY: demo test test-all s3-server test-install test-xesmf lint docs studies benchmarks constraints
 
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
 
 # Two processes share the cores, so no library's idle threads may spin.
 test: $(DEV)/.installed
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(OPTIONS)
+
+# Also the slow tests that CI has no time for.
+test-all: OPTIONS = --thorough
+test-all: test
 
 # A wheel, built by way of the source distribution, in a new environment without extras.
 test-install: $(DEV)/.installed

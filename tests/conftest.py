@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,18 @@ def _reports_of_a_test(request):
     with pytest.MonkeyPatch.context() as patch:
         lighten_reports(patch, request.node)
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests marked `thorough`")
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("thorough")
+    if marker and not item.config.getoption("thorough"):
+        case = item.name.partition("[")[2]
+        if "but" not in marker.kwargs or not re.search(marker.kwargs["but"], case):
+            pytest.skip("needs --thorough, as in `make test-all`")
 
 
 def pytest_collection_finish():

@@ -34,8 +34,9 @@ def lighten_reports(patch, node):
     """
     if (folder := node.path.parent.name) == "report":
         return
-    render = _unspaced if node.get_closest_marker("rendered") else _blank
-    patch.setattr(page, "_rendered", RENDER if folder == "studies" else render)
+    render = RENDER if node.config.getoption("thorough") else _unspaced
+    is_rendered = folder == "studies" or node.get_closest_marker("rendered")
+    patch.setattr(page, "_rendered", render if is_rendered else _blank)
     patch.setattr(page, "DOTS_PER_INCH", 30)
     for name, value in {"_SECONDS": 1, "_FEWEST_ROWS": 600, "_MOST_RECORDS": 400}.items():
         patch.setattr(drivers, name, value)

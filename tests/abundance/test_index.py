@@ -55,6 +55,7 @@ def test_the_index_finds_a_decline_that_the_fleet_hides(family):
         ({"family": "negative_binomial", "coverage": 0.9}, {"side": 4}),
     ],
 )
+@pytest.mark.thorough(but="options0")
 def test_intervals_cover_as_they_state(options, simulation):
     covered = []
     for seed in range(40):

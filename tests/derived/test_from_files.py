@@ -52,6 +52,7 @@ def written(path, numbers, **attrs):
     block=st.sampled_from([900, 10**6]),
     piece=st.sampled_from([1, 400, 10**6]),
 )
+@pytest.mark.thorough
 def test_any_packing_gives_what_unpacking_first_gives(
     tmp_path_factory, encodings, splits, stored_steps, order, is_flipped, block, piece
 ):

@@ -15,6 +15,7 @@ from tests.helpers import field, habitat_table, months, series, snapshot
 
 
 @pytest.mark.parametrize(("store", "variable"), [("cube", "sst"), ("maps", "prediction")])
+@pytest.mark.thorough(but="maps")
 def test_a_damaged_chunk_is_an_error_and_then_the_only_one_redone(study, work_of, store, variable):
     study = study()
     flip(min(snapshot(study.out / f"{store}.zarr" / variable / "c")))

@@ -61,6 +61,7 @@ def test_a_run_killed_at_each_stage_in_turn_ends_as_if_it_never_was(study, work_
     assert differences(results_in(study.out), study.results) == []
 
 
+@pytest.mark.thorough
 def test_after_a_kill_among_the_last_moves_the_earlier_recipe_is_not_taken_as_done(study):
     study = study()
     other = variant(study.recipe, **EARLIER["habitat"])

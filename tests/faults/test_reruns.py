@@ -32,6 +32,7 @@ FITS = {"fit": 1, "refit": 1, "maps": 17}
         ({"models": {"glm": {"settings": {"degree": 1}}}}, FITS),
     ],
 )
+@pytest.mark.thorough(but="changes1")
 def test_an_edited_key_gives_what_a_first_run_would(study, work_of, tmp_path, changes, work):
     study = study()
     recipe = variant(study.recipe, **changes)
@@ -72,6 +73,7 @@ def test_a_geotiffs_side_file_is_part_of_it(tmp_path):
     assert built()["a"].values.max() == 6
 
 
+@pytest.mark.thorough
 def test_a_forecast_searches_again_only_for_the_series_that_was_edited(study, work_of, tmp_path):
     study = study("forecast")
     table = pd.read_csv(study.recipe.with_name("landings.csv"))

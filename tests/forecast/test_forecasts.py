@@ -34,6 +34,7 @@ def test_the_driver_helps_only_as_far_ahead_as_it_is_known(result):
 
 
 @pytest.mark.parametrize("screen", [{}, False])
+@pytest.mark.thorough(but="screen0")
 def test_a_variable_that_only_rises_is_no_driver(screen):
     table = simulated_panels(effect=0, seed=1)
 
@@ -46,6 +47,7 @@ def test_a_variable_that_only_rises_is_no_driver(screen):
 
 
 @pytest.mark.parametrize(("origin", "refit"), [("2019-10", None), ("2021-04", 2)])
+@pytest.mark.thorough(but="2021")
 def test_nothing_after_an_origin_changes_a_forecast_made_from_it(origin, refit):
     # A gap is open at the origin, so filling it from the other side would show.
     table = TABLE.assign(upwelling=TABLE["upwelling"].mask(TABLE["time"] == origin))
@@ -143,6 +145,7 @@ def test_a_nowcast_gains_from_the_ocean_of_its_own_step_and_a_forecast_does_not(
 
 
 @pytest.mark.parametrize(("coverage", "step"), [(0.9, "quarter"), (0.7, "month")])
+@pytest.mark.thorough(but="quarter")
 def test_intervals_cover_as_they_promise_where_the_panels_differ_in_scatter(coverage, step):
     table = simulated_panels(12, 20 if step == "quarter" else 10, step)
     table["catch"] **= np.where(table["sector"] == "large", 1, 0.3)
@@ -224,6 +227,7 @@ def test_a_saved_forecaster_gives_the_same_and_goes_on_with_longer_series(result
         gf.load_model(tmp_path / "model.geofish")
 
 
+@pytest.mark.thorough
 def test_workers_and_the_cache_change_nothing_and_a_new_step_repeats_no_search(
     result, tmp_path, monkeypatch
 ):

@@ -201,6 +201,7 @@ def test_a_sequence_network_is_refused_for_rows_that_are_no_series():
         gf.fit(habitat_table(), model="lstm")
 
 
+@pytest.mark.thorough
 def test_the_sequence_networks_own_spaces_can_be_searched():
     models = {name: {"settings": {"epochs": 3}} for name in ("lstm", "gru", "transformer")}
 

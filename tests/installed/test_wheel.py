@@ -4,7 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
 import xarray as xr
 
 from tests.helpers import write_study

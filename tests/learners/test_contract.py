@@ -13,5 +13,6 @@ from tests.helpers import QUICK_SETTINGS
         for task in (False, True)[: 1 if "numbers" in row.needs else 2]
     ]
 )
+@pytest.mark.thorough(but="Linear|NearestNeighbours|Index|GeographicalForestCl")
 def test_every_learner_passes_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -195,6 +195,7 @@ def test_folds_and_seasons_train_as_one_network_and_learn_as_if_alone(monkeypatc
     np.testing.assert_allclose(gf.predict(together, table), gf.predict(alone, table), atol=1e-3)
 
 
+@pytest.mark.thorough
 def test_networks_need_no_dask_to_be_fitted_and_no_torch_to_predict(tmp_path):
     gf.fit(pacific(), "y", ["x"], "gnnwr", settings={"epochs": 1}).save(tmp_path / "a.geofish")
     scripts = {

@@ -65,6 +65,7 @@ def test_latitude_hides_the_shift_and_so_is_refused():
     )
 
 
+@pytest.mark.thorough
 def test_bootstrap_intervals_allow_for_places_that_err_together():
     cube = field(np.linspace(16, 24, 4), [0, 1], range(4), "sst").to_dataset()
     hits, truth = [], 5 + 0.5 * 20
@@ -139,6 +140,7 @@ def test_intervals_need_held_out_errors_and_a_bootstrap_enough_blocks():
 
 
 @pytest.mark.parametrize("learner", [*PLAIN_LEARNERS, "gwr", "spatial_process", "gnnwr"])
+@pytest.mark.thorough(but="xgboost|gam|hsi|gwr")
 def test_every_learner_can_be_projected_with_novelty_and_uncertainty(learner):
     table = habitat_table(150).assign(fleet=["a", "b", "b"] * 50)
     levels = ["fleet"] * (learner != "water_types")

@@ -134,6 +134,7 @@ def test_the_tweedie_density_sums_to_one_and_has_its_mean(power):
 
 @pytest.mark.parametrize("family", ["hurdle", "tweedie", "negative_binomial"])
 @pytest.mark.parametrize("learner", TABULAR)
+@pytest.mark.thorough(but="boost|gbm|stack|gam|glm")
 def test_every_learner_finds_the_rate_behind_zeros_and_effort(learner, family, tmp_path):
     table, new = catches(600), catches(200, seed=1)
     options = {"family": family, "effort": "offset", "settings": SETTINGS.get(learner, {})}

@@ -47,6 +47,7 @@ def test_nothing_in_the_test_rows_changes_any_model():
         )
 
 
+@pytest.mark.thorough
 def test_screening_hundreds_of_noise_features_scores_at_chance():
     generator = np.random.default_rng(0)
     noise = pd.DataFrame(generator.normal(size=(300, 600))).add_prefix("x")

@@ -33,6 +33,7 @@ def plain_rows(path, member):
 @pytest.mark.parametrize(
     ("unit", "member", "column"), [(None, "Num", "YFTn"), ("tonnes", "Mt", "YFTmt")]
 )
+@pytest.mark.thorough(but="tonnes")
 def test_real_iattc_catches_are_whole_and_their_effort_counts_once(data, unit, member, column):
     rows = plain_rows(data / IATTC, f"PublicLLTunaBillfish{member}.csv")
     rows = [row for row in rows if float(row["Hooks"]) > 0]

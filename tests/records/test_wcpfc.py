@@ -110,6 +110,7 @@ def test_the_published_zip_agrees_with_a_plain_reading_and_with_its_cwp_codes(da
     )
 
 
+@pytest.mark.thorough
 def test_the_real_purse_seine_table_adds_up_its_set_types(data):
     path = data / "catch/WCPFC_S_PUBLIC_BY_YY_MM.zip"
     with zipfile.ZipFile(path).open("WCPFC_S_PUBLIC_BY_YY_MM.csv") as file:

@@ -89,6 +89,7 @@ def test_blocks_that_move_within_a_store_keep_their_values(url, tmp_path, writte
     assert len(written) == 3 + 1
 
 
+@pytest.mark.thorough
 def test_an_append_that_stops_at_any_request_loses_nothing(prefix, monkeypatch):
     first, second = cube_of("2001-01", 14), cube_of("2002-03", 2, seed=1)
     both, left, outcomes = xr.concat([first, second], "time"), [np.inf], set()

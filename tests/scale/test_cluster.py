@@ -118,6 +118,7 @@ def test_a_study_on_s3_that_loses_a_worker_equals_one_on_this_machine(
     assert "Nothing has changed" in command(*arguments)
 
 
+@pytest.mark.thorough
 def test_tuning_that_loses_a_worker_finds_the_same_model(watched, tmp_path):
     table, tune = habitat_table(400), {"trials": 4, "folds": 3}
     options = {"model": "xgboost", "settings": {"n_estimators": 20}, "tune": tune}

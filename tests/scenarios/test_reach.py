@@ -99,6 +99,7 @@ def test_a_number_shifts_lags_and_means_without_the_source_and_spares_the_deep(c
         {"thetao": {"add": 2 * SHARES}},
     ],
 )
+@pytest.mark.thorough(but="changes2")
 def test_a_profile_reaches_the_depths_and_the_isotherm_is_derived_again(cube, tmp_path, changes):
     changed = gf.perturb(cube, changes)
 

@@ -140,6 +140,7 @@ def test_an_anomaly_keeps_its_reference_for_later_steps(marine, server):
 
 
 @pytest.mark.parametrize("kind", [429, 500, "truncate", 403, 404])
+@pytest.mark.thorough(but="500")
 def test_a_passing_failure_of_a_chunk_is_tried_again(marine, server, kind):
     marine.add(GLORYS, ocean(), MAPS)
     server.fail(r"thetao/4\.2\.1\.11", kind, times=2)
@@ -150,6 +151,7 @@ def test_a_passing_failure_of_a_chunk_is_tried_again(marine, server, kind):
 
 @pytest.mark.parametrize("kind", [403, 404, 500, "truncate"])
 @pytest.mark.parametrize("period", [YEAR, gf.Period("2010-05", "2010-05")])
+@pytest.mark.thorough(but="period0-truncate|period1-403")
 def test_a_lost_chunk_is_not_taken_for_land_and_not_stored(marine, server, kind, period):
     marine.add(GLORYS, ocean(), MAPS)
     server.fail(r"thetao/4\.2\.1\.11", kind)

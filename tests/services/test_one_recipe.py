@@ -66,6 +66,7 @@ def killed_at(server, pattern, skip, *arguments):
     assert process.returncode == -signal.SIGKILL, errors
 
 
+@pytest.mark.thorough
 def test_killed_in_each_service_and_rerun_it_fetches_nothing_finished_again(
     recipe, server, era5, cache, tmp_path, monkeypatch
 ):
@@ -122,6 +123,7 @@ def test_killed_in_each_service_and_rerun_it_fetches_nothing_finished_again(
 
 
 @pytest.mark.parametrize("service", ["erddap", "opendap", "url"])
+@pytest.mark.thorough(but="url")
 def test_an_open_service_survives_a_kill(server, catalog, tmp_path, service):
     from tests.stand_ins.cds import netcdf_bytes
 

@@ -144,6 +144,7 @@ def test_the_report_has_the_figures_and_tables_of_the_method(results):
         ({"report": {"models": ["svm"]}}, "Unknown model of the report"),
     ],
 )
+@pytest.mark.thorough(but="changes[0-6]-")
 def test_a_mistake_is_named(peru, tmp_path, changes, message):
     with pytest.raises(gf.GeofishError, match=message):
         gf.run(RECIPE | changes, tmp_path, data=peru)

@@ -64,6 +64,7 @@ def test_the_report_says_that_a_climatology_adds_nothing(results):
         assert f"figures/{name}.png" in results.report.read_text()
 
 
+@pytest.mark.thorough
 def test_the_published_recipe_has_14400_trials_and_lacks_only_logins(data, tmp_path):
     files = {
         "openstat_volume.csv": "catch/openstat_volume.csv",

@@ -9,6 +9,9 @@ import geofish as gf
 from geofish.study.simulation import OPTIMUM_DEGC, true_cpue
 from geofish.study.starters import run_demo
 
+# `make test-install` runs the demo too.
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -58,6 +58,7 @@ def test_a_monthly_recipe_finds_its_index_and_keeps_labels_as_text(results):
     assert "upwelling" in inspect_file(str(results.folder / "models/selected.geofish"))[2]
 
 
+@pytest.mark.thorough
 def test_a_killed_run_resumes_to_the_same_results(recipe, results, tmp_path):
     command = [sys.executable, "-m", "geofish", "run", recipe, "--out", tmp_path]
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)

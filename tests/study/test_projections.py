@@ -185,6 +185,7 @@ def test_a_mistake_is_found_before_any_work(recipe, changes, message):
         check_recipe(variant(recipe, **changes))
 
 
+@pytest.mark.thorough
 def test_what_is_derived_again_is_built_once_and_follows_its_field(tmp_path):
     variables = {
         "sst": {"path": "sst.nc"},

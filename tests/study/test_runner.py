@@ -179,6 +179,7 @@ def test_a_mistake_stops_before_any_work_and_touches_nothing(study, work, change
 
 
 @pytest.mark.parametrize(("module", "name"), [(stages, "write_report"), (outputs.shutil, "move")])
+@pytest.mark.thorough(but="write_report")
 def test_an_interrupted_run_resumes(study, work, monkeypatch, module, name):
     recipe, before = variant(study.recipe, period={"start": 2002}), snapshot(study.out)
 
@@ -316,6 +317,7 @@ def test_two_grounds_are_not_reported_as_one(tmp_path):
     ],
 )
 @pytest.mark.rendered
+@pytest.mark.thorough(but="changes[02]")
 def test_other_kinds_of_study_run_to_a_report(study, changes, dims):
     results = gf.run(variant(study.recipe, **changes), study.out)
 
@@ -324,6 +326,7 @@ def test_other_kinds_of_study_run_to_a_report(study, changes, dims):
     assert ("AUC" in results.findings[1]) == bool({"target", "grades"} & set(changes))
 
 
+@pytest.mark.thorough
 def test_shuffled_labels_score_at_chance_through_a_whole_run(tmp_path):
     boosting = {"settings": {"n_estimators": 20}, "tune": {"trials": 2, "folds": 2}}
     models = {"xgboost": boosting, "gam": None, "knn": {"by": "quarter"}}
@@ -347,6 +350,7 @@ def test_shuffled_labels_score_at_chance_through_a_whole_run(tmp_path):
     assert "has shown no skill" in results.findings[1]
 
 
+@pytest.mark.thorough
 def test_the_test_years_catches_change_no_saved_model(tmp_path):
     recipe = write_study(
         tmp_path,
@@ -414,6 +418,7 @@ def test_a_scenario_of_a_screened_out_variable_is_refused(study):
         gf.run(recipe, study.out)
 
 
+@pytest.mark.thorough
 def test_an_edited_run_is_mapped_again_without_a_new_fit(tmp_path, work):
     recipe = write_study(tmp_path, scenarios={"other": {"sst": {"replace": "other.nc"}}})
     sst = xr.load_dataarray(tmp_path / "sst.nc")

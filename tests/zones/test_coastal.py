@@ -42,6 +42,7 @@ def philippines(data):
 
 @pytest.mark.parametrize("km", [15, 370.4])
 @pytest.mark.parametrize("place", ["philippines", "fiji", "shetland", "svalbard"])
+@pytest.mark.thorough(but="fiji|shetland|svalbard-15")
 def test_widths_are_geodesic_on_real_coasts(philippines, place, km):
     boxes = {
         "fiji": (176, 182, -20, -15),
@@ -105,6 +106,7 @@ def test_the_area_around_a_square_island_is_the_hand_calculation(west):
     assert zones["area_km2"][0] == pytest.approx(4 * side * 15 + np.pi * 15**2, rel=0.003)
 
 
+@pytest.mark.thorough
 def test_philippine_municipal_waters_share_the_sea_without_gap_or_overlap(philippines):
     with pytest.raises(gf.InputError, match=r"no coast in Cordillera.*`exclude`"):
         gf.coastal_zones(philippines)
