@@ -18,9 +18,12 @@ install = $(1)/python -m pip install --quiet uv && $(1)/python -m uv pip install
 demo: $(DEMO)/.installed
 	$(DEMO)/geofish demo --out geofish-demo
 
-# Two processes share the cores, so no library's idle threads may spin.
+# Several processes share the cores, so no library's idle threads may spin.
+test test-install test-xesmf: export OMP_WAIT_POLICY = passive
+test test-install test-xesmf: export OPENBLAS_NUM_THREADS = 1
+
 test: $(DEV)/.installed
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(OPTIONS)
+	$(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 # Also the slow tests that CI has no time for.
 test-all: OPTIONS = --thorough
