@@ -1,7 +1,7 @@
 """Dask arrays made from tasks, for work that does not map one block to one block."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import ceil
 from typing import Any
 
@@ -37,18 +37,15 @@ def in_rounds(arrays: list[da.Array]) -> list[list[da.Array]]:
 
     They stay whole if the parts would repeat much work, as with the climatology of an anomaly.
     """
-    tasks = _count_tasks(arrays)
-    count = min(ceil(tasks / TASKS_IN_A_ROUND), *map(len, arrays))
-    spans = [np.linspace(0, len(array), count + 1).astype(int) for array in arrays]
-    rounds = [
-        [array[edges[n] : edges[n + 1]] for array, edges in zip(arrays, spans, strict=True)]
-        for n in range(count)
-    ]
+    tasks, (length, *others) = _count_tasks(arrays), set(map(len, arrays))
+    count = min(ceil(tasks / TASKS_IN_A_ROUND), length)
+    if count == 1 or others:
+        return [arrays]
+    edges = np.linspace(0, length, count + 1).astype(int)
+    rounds = [[array[start:stop] for array in arrays] for start, stop in pairwise(edges)]
     # Cutting adds a task for each block.
     allowed = (1 + _MOST_REPEATED) * tasks + sum(array.npartitions for array in arrays)
-    is_cheap = count > 1 and all(
-        total <= allowed for total in accumulate(map(_count_tasks, rounds))
-    )
+    is_cheap = all(total <= allowed for total in accumulate(map(_count_tasks, rounds)))
     return rounds if is_cheap else [arrays]
 
 

@@ -95,9 +95,9 @@ def write_store(
         for name in main_variables(dataset):
             together = [writes[n] for n in (name, *ancillaries_of(dataset, name)) if n in writes]
             if together:
-                _build(name, together)
+                _compute(f"Building {name}", together)
     elif writes:
-        progress.compute("Predicting", *writes.values())
+        _compute("Predicting", list(writes.values()))
 
     if pending and not shelf.waiting() >= {file for block in pending for file in sources[block]}:
         raise StoreError(
@@ -115,12 +115,12 @@ def write_store(
     note_whereabouts(path, source_files(*dataset.values()))
 
 
-def _build(name: str, writes: list[da.Array]) -> None:
+def _compute(description: str, writes: list[da.Array]) -> None:
     # A cluster's many workers would wait for each other at the end of every round.
     rounds = [writes] if current_client() else in_rounds(writes)
     for number, part in enumerate(rounds, 1):
         which = f", part {number} of {len(rounds)}" if len(rounds) > 1 else ""
-        progress.compute(f"Building {name}{which}", *part)
+        progress.compute(description + which, *part)
 
 
 def require_replaceable(path: Place, kind: str) -> None:

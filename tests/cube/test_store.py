@@ -260,7 +260,7 @@ def test_each_source_chunk_is_read_once(path):
 
 
 @pytest.mark.parametrize(("derive", "is_cut"), [(abs, True), (gf.anomaly, False)])
-def test_a_long_series_is_built_in_parts_unless_they_would_read_it_again(
+def test_a_long_series_is_written_in_parts_unless_they_would_read_it_again(
     path, monkeypatch, derive, is_cut
 ):
     sst = cube_of(np.random.default_rng(0).normal(size=240))["sst"]
