@@ -37,9 +37,12 @@ def in_rounds(arrays: list[da.Array]) -> list[list[da.Array]]:
 
     They stay whole if the parts would repeat much work, as with the climatology of an anomaly.
     """
-    tasks, (length, *others) = _count_tasks(arrays), set(map(len, arrays))
+    length, *others = set(map(len, arrays))
+    if others:
+        return [arrays]
+    tasks = _count_tasks(arrays)
     count = min(ceil(tasks / TASKS_IN_A_ROUND), length)
-    if count == 1 or others:
+    if count == 1:
         return [arrays]
     edges = np.linspace(0, length, count + 1).astype(int)
     rounds = [[array[start:stop] for array in arrays] for start, stop in pairwise(edges)]
