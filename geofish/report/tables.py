@@ -33,12 +33,13 @@ _OF_PRESENCE = {"0": "absence", "1": "presence"}
 
 
 class Table(NamedTuple):
-    """The first column holds names, and so does every other unless the table `has_numbers`."""
-
     caption: str
     header: list[str]
     rows: list[list[str]]
-    has_numbers: bool = True
+    number_columns: slice = slice(1, None)
+
+    def holds_numbers(self, column: int) -> bool:
+        return column in range(len(self.header))[self.number_columns]
 
 
 def skill_tables(comparison: Comparison) -> list[Table]:
@@ -124,7 +125,7 @@ def model_table(comparison: Comparison) -> Table:
         "The models, as fitted on all the training records",
         ["Model", "Features", "How it was made"],
         rows,
-        False,
+        number_columns=slice(0),
     )
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -56,6 +57,12 @@ def test_a_monthly_recipe_finds_its_index_and_keeps_labels_as_text(results):
     assert "forecasts in 2 of the 2 panels" in page
     assert "Simulated data" in page
     assert "upwelling" in inspect_file(str(results.folder / "models/selected.geofish"))[2]
+
+
+def test_a_panels_scores_are_aligned_as_numbers_and_its_model_as_text(results):
+    row = r'<tr><td>R1</td><td>[\w ]+</td>(<td class="number">[\d.−]+</td>){4}</tr>'
+
+    assert re.search(row, results.report.read_text())
 
 
 @pytest.mark.thorough

@@ -117,12 +117,13 @@ def panel_table(study: ForecastStudy) -> Table:
         "Panel",
         "Selected",
         "MAPE (%)",
-        "ETS's",
+        "ETS's MAPE",
         "R²",
         "Composite",
         *["Note"] * int(has_notes),
     ]
-    return Table(f"Each panel in the test, one {study.panels.step} ahead", header, rows, False)
+    caption = f"Each panel in the test, one {study.panels.step} ahead"
+    return Table(caption, header, rows, number_columns=slice(2, 6))
 
 
 def ocean_table(study: ForecastStudy) -> Table | None:
@@ -155,7 +156,7 @@ def ocean_table(study: ForecastStudy) -> Table | None:
         caption,
         ["Panel", "Best learner", "Largest SHAP of the ocean", "Drivers", "Gain", "Does it add?"],
         rows,
-        False,
+        number_columns=slice(0),
     )
 
 
