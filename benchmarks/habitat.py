@@ -1,5 +1,6 @@
 """Tree SHAP, GAM fitting and SVM maps beside their peers."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -67,12 +68,13 @@ def explained(name, estimator, features, for_xgboost, for_woodelf):
         gf.fit(table.assign(y=target), "y", list(cube), seeded(estimator)),
         seeded(estimator).fit(table, target),
     )
-    own = gf.explain(model, cube).values.reshape(features, -1).T
-    seconds = 1e6 / len(cells) * best(lambda: gf.explain(model, cube).values, 2)
+    (own, first), (_, second) = (timed(lambda: gf.explain(model, cube).values) for _ in range(2))
+    own, seconds = own.reshape(features, -1).T, 1e6 / len(cells) * min(first, second)
     frame = pd.DataFrame(cells, columns=table.columns)
     if count := for_xgboost:
-        rows = DMatrix(frame[:count])
-        values, other = timed(lambda: peer.get_booster().predict(rows, pred_contribs=True))
+        explain = partial(peer.get_booster().predict, DMatrix(frame[:count]), pred_contribs=True)
+        # On shared cores, one run of XGBoost can take more than twice as long as the next.
+        values, other = min((timed(explain) for _ in range(3)), key=lambda run: run[1])
         apart = np.abs(values[:, :-1] - own[:count]).max()
         yield Contest(name, seconds, "XGBoost", other * 1e6 / count, 20, apart)
     count = for_woodelf
