@@ -238,7 +238,8 @@ def test_maps_and_explanations_are_for_the_stated_effort(learner, family):
     is_log = values.attrs["scale"] == "log of the prediction"
     assert is_log == (family != "hurdle")
     np.testing.assert_allclose(np.exp(total) if is_log else total, maps.values, rtol=1e-4)
-    warmer = gf.project(model, cube, {"warmer": {"sst": {"add": 4}}})
+    # The true rate more than triples, which stands clear of a tree model's noise.
+    warmer = gf.project(model, cube, {"warmer": {"sst": {"add": 8}}})
     assert warmer["change"].sel(scenario="warmer").values[0, 0] > 0
     curve = gf.response_curve(model, table, "sst")
     assert curve.mean() == pytest.approx(table["rate"].mean() / 2, rel=0.15)
