@@ -1,6 +1,5 @@
 """Tree SHAP, GAM fitting and SVM maps beside their peers."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from woodelf import WoodelfExplainer
 from xgboost import DMatrix, XGBRegressor
 
 import geofish as gf
-from benchmarks.harness import PEERS, Contest, best, timed, timed_process
+from benchmarks.harness import PEERS, Contest, best, fastest, timed, timed_process
 from benchmarks.trees import simulated_cube, training_table
 
 # Each with its number of features, and of rows for XGBoost and for woodelf.
@@ -68,13 +67,13 @@ def explained(name, estimator, features, for_xgboost, for_woodelf):
         gf.fit(table.assign(y=target), "y", list(cube), seeded(estimator)),
         seeded(estimator).fit(table, target),
     )
-    (own, first), (_, second) = (timed(lambda: gf.explain(model, cube).values) for _ in range(2))
-    own, seconds = own.reshape(features, -1).T, 1e6 / len(cells) * min(first, second)
+    own, seconds = fastest(lambda: gf.explain(model, cube).values, 2)
+    own, seconds = own.reshape(features, -1).T, 1e6 / len(cells) * seconds
     frame = pd.DataFrame(cells, columns=table.columns)
     if count := for_xgboost:
-        explain = partial(peer.get_booster().predict, DMatrix(frame[:count]), pred_contribs=True)
+        rows = DMatrix(frame[:count])
         # On shared cores, one run of XGBoost can take more than twice as long as the next.
-        values, other = min((timed(explain) for _ in range(3)), key=lambda run: run[1])
+        values, other = fastest(lambda: peer.get_booster().predict(rows, pred_contribs=True))
         apart = np.abs(values[:, :-1] - own[:count]).max()
         yield Contest(name, seconds, "XGBoost", other * 1e6 / count, 20, apart)
     count = for_woodelf

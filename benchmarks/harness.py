@@ -62,6 +62,11 @@ def timed(job):
     return job(), time.perf_counter() - start
 
 
+def fastest(job, repeats=3):
+    """The quickest run's result and seconds. `best` keeps no result in memory."""
+    return min((timed(job) for _ in range(repeats)), key=lambda run: run[1])
+
+
 def best(job, repeats=3):
     return min(timed(job)[1] for _ in range(repeats))
 
